@@ -1,0 +1,43 @@
+# The node's parameters, at their defaults. Copy this file, change what you need, and pass it as
+# params_file:=FILE to the launch file, or as --config FILE to the edrnet commands.
+/**:
+  ros__parameters:
+    # A shipped model's name, the path of a model file, or classical.
+    model: edrnet-rt
+
+    # What runs the network. Only auto falls back to another. (auto, tensorrt, openvino, torch)
+    backend: auto
+
+    # CPU threads for the network; 0 takes up to four. (0 to 256)
+    threads: 0
+
+    # Larger images are completed at this many pixels. (4096 to 16000000)
+    max_pixels: 500000
+
+    # Longest time between a scan and its image, in seconds. (0 to 10)
+    max_pair_gap: 0.06
+
+    # Whether the image still has its lens distortion. auto takes a topic with 'rect' in its name as
+    # rectified. (auto, raw, rectified)
+    input_image: auto
+
+    # A camera_calibration YAML file to use in place of CameraInfo.
+    calibration_file: ""
+
+    # The LiDAR's pose in the camera's optical frame, as 'x y z qx qy qz qw', to use in place of TF.
+    extrinsic: ""
+
+    # Depth with less confidence is published as NaN. (0 to 1)
+    min_confidence: 0.5
+
+    # Completed points need this confidence to be obstacles. (0 to 1)
+    obstacle_confidence: 0.9
+
+    # Points nearer to the camera, in metres, are the robot's body and not obstacles. (0 to 1000)
+    obstacle_min_range: 0.3
+
+    # Points farther from the camera, in metres, are not obstacles. (0 to 1000)
+    obstacle_max_range: 20.0
+
+    # Obstacles are thinned to one point in a cube of this side, in metres. (0.005 to 10)
+    obstacle_voxel: 0.1

@@ -1,0 +1,1 @@
+"""The `edrnet` command: one thin module for each subcommand."""

@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+import time
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from edrnet_core.cli import common
+from edrnet_core.files import staged
+from edrnet_core.pipeline.frame import completer_for
+from edrnet_core.pipeline.outputs import OUTPUTS
+from edrnet_core.recordings import exports, open_recording
+from edrnet_core.recordings.inputs import Inputs
+from edrnet_core.recordings.offline import complete_recording
+from edrnet_core.recordings.writer import BAG_CONTENTS
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, help="a ROS 2 bag, a ROS 1 bag or a KITTI raw drive")
+    common.add_output(parser, "the folder of the new bag")
+    common.add_topics(parser)
+    common.add_settings(parser)
+    topics = f"write only these of: {', '.join(OUTPUTS)}"
+    parser.add_argument("--topics", nargs="+", choices=OUTPUTS, default=OUTPUTS, metavar="NAME", help=topics)
+    parser.add_argument("--png", action="store_true", help="also write depth/*.png: 16 bits, metres × 256, 0 for none")
+    parser.add_argument("--ply", action="store_true", help="also write clouds/*.ply")
+    parser.add_argument("--video", action="store_true", help="also write preview.mp4")
+    common.add_json(parser)
+
+
+def run(arguments: Namespace) -> None:
+    settings, start = common.settings_from(arguments), time.monotonic()
+    common.check_output(arguments, [arguments.input], [*BAG_CONTENTS, *exports.NAMES.values()])
+    topics = [topic for topic in OUTPUTS if topic in arguments.topics]
+    files = [kind for kind in exports.NAMES if getattr(arguments, kind)]
+    with open_recording(arguments.input) as recording:
+        inputs, completer = Inputs.find(recording, arguments.image, arguments.points), completer_for(settings)
+        with staged(arguments.output) as folder:
+            summary = complete_recording(inputs, completer, settings, folder, topics, files)
+    seconds = time.monotonic() - start
+    common.report(
+        arguments,
+        {
+            "image": inputs.image,
+            "points": inputs.points,
+            "backend": completer.backend,
+            "seconds": seconds,
+            **asdict(summary),
+        },
+        f"{inputs.image} and {inputs.points}, by {settings.model} with {completer.backend}",
+        f"Completed {summary.completed} of {summary.scans} scans in {seconds:.1f} s: {arguments.output}",
+    )

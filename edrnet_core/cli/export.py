@@ -1,0 +1,24 @@
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from edrnet_core.cli import common
+from edrnet_core.runtime.model_file import ModelFile
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("checkpoint", help="a checkpoint, a model file or a shipped model's name")
+    common.add_output(parser, "the model file to write, by convention NAME.edrnet")
+    common.add_json(parser)
+
+
+def run(arguments: Namespace) -> None:
+    common.check_output(arguments, [Path(arguments.checkpoint)])
+    source = ModelFile.load(arguments.checkpoint)
+
+    from edrnet_core.training.export import export
+
+    difference = export(source, arguments.output)
+    content = {"model": str(arguments.output), "difference": difference}
+    common.report(arguments, content, f"Exported {arguments.output}. It differs from PyTorch by {difference:.1e}.")

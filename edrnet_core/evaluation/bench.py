@@ -1,0 +1,84 @@
+"""Timing the pipeline from messages to messages, stage by stage."""
+
+from __future__ import annotations
+
+import platform
+import re
+import resource
+import sys
+import time
+from collections.abc import Callable, Sequence
+from itertools import cycle, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edrnet_core.pipeline.assembler import Job
+from edrnet_core.pipeline.completer import Completer
+from edrnet_core.pipeline.frame import Frame
+from edrnet_core.pipeline.outputs import output_message
+from edrnet_core.recordings.recording import ENCODER
+from edrnet_core.runtime.hardware import cpu_count
+from edrnet_core.runtime.probes import probe_frame
+from edrnet_core.sensors.calibration import Calibration
+from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL, Pinhole
+from edrnet_core.settings import Settings
+
+WARM_UP_FRAMES = 5
+
+STAGES: dict[str, Callable[[Frame], object]] = {
+    "decode and rectify image": lambda frame: frame.rgb,
+    "decode cloud": lambda frame: frame.points,
+    "project": lambda frame: frame.scan,
+    "complete": lambda frame: frame.completion,
+    "depth image": lambda frame: output_message("depth/image", frame, ENCODER),
+    "coloured cloud": lambda frame: output_message("depth/points", frame, ENCODER),
+    "obstacles": lambda frame: output_message("obstacles", frame, ENCODER),
+}
+
+
+def synthetic_job(width: int, height: int, points: int) -> Job:
+    """A camera with KITTI's field of view, and a 64-beam scan of a floor and a jagged ring of walls."""
+    camera = Pinhole(width, height, 0.58 * width, 0.58 * width, width / 2, 0.46 * height)
+    elevation, azimuth = np.meshgrid(np.radians(np.linspace(-24, 2, 64)), np.linspace(-np.pi, np.pi, -(-points // 64)))
+    walls = np.random.default_rng(0).uniform(8, 50, 60)[((azimuth + np.pi) * 9.5).astype(int)]
+    reach = np.minimum(walls, 1.7 / np.tan(np.maximum(-elevation, 1e-3)))
+    scan = np.stack([np.cos(azimuth), np.sin(azimuth), np.tan(elevation), 0 * reach], axis=-1) * reach[..., None]
+    cloud = scan.reshape(-1, 4)[:points].astype(np.float32)
+    return Job(
+        ENCODER.image(ENCODER.header(0, "camera"), probe_frame(height, width)[0]),
+        ENCODER.cloud(ENCODER.header(0, "lidar"), cloud, ("x", "y", "z", "intensity")),
+        Calibration(camera, camera),
+        already_rectified=True,
+        camera_from_lidar=BODY_FROM_OPTICAL.T,
+        paired_at=0,
+    )
+
+
+def time_stages(
+    jobs: Sequence[Job], completer: Completer, settings: Settings, frames: int
+) -> dict[str, dict[str, float]]:
+    """The median and 99th percentile of each stage and of their total, in milliseconds."""
+    rows = []
+    for job in islice(cycle(jobs), WARM_UP_FRAMES + frames):
+        ticks = [time.perf_counter()]
+        frame = Frame(job, completer, settings)
+        for stage in STAGES.values():
+            stage(frame)
+            ticks.append(time.perf_counter())
+        rows.append([*np.diff(ticks), ticks[-1] - ticks[0]])
+    medians, tails = 1000 * np.percentile(rows[WARM_UP_FRAMES:], (50, 99), axis=0)
+    columns = zip([*STAGES, "total"], medians, tails, strict=True)
+    return {name: {"median_ms": float(median), "p99_ms": float(tail)} for name, median, tail in columns}
+
+
+def peak_memory_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def describe_machine() -> str:
+    listing = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
+    versions = f"Python {platform.python_version()}, NumPy {np.__version__}, OpenCV {cv2.__version__}"
+    return f"{name[1] if name else platform.machine()}, {cpu_count()} cores; {versions}"

@@ -1,0 +1,1 @@
+"""From a camera image and a scan to dense depth and clouds."""

@@ -1,0 +1,24 @@
+"""Pictures of depth, for people."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+NEAR, FAR = 1.0, 80.0  # metres at the ends of the colour scale: red and blue
+
+
+def colour_map(depth: np.ndarray) -> np.ndarray:
+    """Metres, (H, W), to RGB on a fixed logarithmic scale, so that colours do not flicker between frames."""
+    levels = cv2.convertScaleAbs(cv2.log(depth.clip(NEAR, FAR) / FAR), alpha=235 / np.log(FAR / NEAR), beta=-20)
+    return cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
+
+
+def preview(rgb: np.ndarray, sparse: np.ndarray, depth: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """uint8 (2H, W, 3): the scan over the image and, below it, the valid depth over the dimmed image."""
+    dots = cv2.dilate(sparse, np.ones((2, 2), np.uint8))
+    picture = np.vstack([rgb, rgb // 3])
+    above, below = np.split(picture, 2)
+    cv2.copyTo(colour_map(dots), (dots > 0).view(np.uint8), above)
+    cv2.copyTo(cv2.addWeighted(colour_map(depth), 0.8, rgb, 0.2, 0), valid.view(np.uint8), below)
+    return picture

@@ -1,0 +1,56 @@
+"""Which completed pixels are fit to publish, by geometry alone."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+_CELL = 2  # pixels; everything but steps is judged at this coarseness
+_MARGIN = 1  # cells that support reaches beyond the outermost returns
+_MIN_GAP = 5  # cells
+_MAX_STEP = 1.12  # ratio of depths across three pixels
+_MAX_RAMP = 0.25  # relative change across one gap, beyond what the slopes around it explain
+
+
+def plausible(depth: np.ndarray, returns: np.ndarray) -> np.ndarray:
+    """bool (H, W): lying among the returns, and not hanging between an object and its background.
+
+    `depth` is (H, W) metres; `returns` are flat pixel indices.
+    """
+    height, width = depth.shape
+    inverse = 1 / depth[::_CELL, ::_CELL]
+    y, x = np.divmod(returns, width)
+    hit = np.zeros(inverse.shape, np.uint8)
+    hit[y // _CELL, x // _CELL] = 1
+    gap = _typical_gap(hit)
+    cells = _among_returns(hit, gap) & ~_on_ramp(inverse, gap)
+    pixels = cv2.resize(cells.view(np.uint8), None, fx=_CELL, fy=_CELL, interpolation=cv2.INTER_NEAREST)
+    off_steps = cv2.dilate(depth, _square(1)) < _MAX_STEP * cv2.erode(depth, _square(1))
+    return pixels[:height, :width].view(bool) & off_steps
+
+
+def _typical_gap(hit: np.ndarray) -> int:
+    """The scan's wider gaps between rings, in cells, from how far their middles lie from a return."""
+    distance = cv2.distanceTransform(1 - hit, cv2.DIST_L2, 3)
+    middle = distance[1:-1]
+    half_gaps = middle[(middle > distance[:-2]) & (middle >= distance[2:])]
+    half_gap = np.percentile(half_gaps[::3], 75) if len(half_gaps) else 0
+    return int(max(min(2 * half_gap + 1, max(hit.shape) / 8), _MIN_GAP))
+
+
+def _among_returns(hit: np.ndarray, gap: int) -> np.ndarray:
+    """Bridges twice the gap, and so any beam count, but not the sky, the zone under the lowest beam or a dropout."""
+    border = gap + 1  # of empty cells, so that the image's edge supports nothing
+    padded = cv2.copyMakeBorder(hit, border, border, border, border, cv2.BORDER_CONSTANT)
+    return cv2.erode(cv2.dilate(padded, _square(gap)), _square(gap - _MARGIN))[border:-border, border:-border] > 0
+
+
+def _on_ramp(inverse: np.ndarray, gap: int) -> np.ndarray:
+    """A floor keeps its slope over several rings. A slope confined to one gap joins two different surfaces."""
+    slope = cv2.morphologyEx(inverse, cv2.MORPH_GRADIENT, _square(1))  # over two cells
+    sustained = cv2.morphologyEx(slope, cv2.MORPH_OPEN, _square(gap // 2 + 2))
+    return slope - 2 * sustained > inverse * (_MAX_RAMP * 2 / gap)
+
+
+def _square(radius: int) -> np.ndarray:
+    return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)

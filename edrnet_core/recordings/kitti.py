@@ -1,0 +1,105 @@
+"""A KITTI raw drive ("synced+rectified"), as the topics that a driver would have published."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from edrnet_core.errors import EdrnetError
+from edrnet_core.recordings.pictures import read_rgb
+from edrnet_core.recordings.recording import ENCODER, Record, Topic
+from edrnet_core.sensors.messages import CAMERA_INFO, IMAGE, POINT_CLOUD, TF_MESSAGE, Message, camera_info_topic
+from edrnet_core.sensors.pinhole import Pinhole
+
+SCANS, SCAN_TOPIC, SCAN_FRAME = "velodyne_points", "/kitti/velodyne_points", "velodyne"
+
+
+def find_drive(path: Path) -> Path | None:
+    """The drive that is `path`, or the only one up to two folders below it."""
+    drives = sorted(scans.parent for depth in range(3) for scans in path.glob("*/" * depth + SCANS))
+    if len(drives) > 1:
+        raise EdrnetError(f"{path} holds {len(drives)} KITTI drives. Give one of them, such as {drives[0]}.")
+    return drives[0].resolve() if drives else None
+
+
+class KittiDrive:
+    def __init__(self, path: Path) -> None:
+        self._files = {SCAN_TOPIC: _timed_files(path / SCANS, "bin")}
+        self._kinds = {SCAN_TOPIC: POINT_CLOUD}
+        self._cameras: dict[str, tuple[Pinhole, np.ndarray]] = {}
+        for folder in sorted(path.glob("image_0[0-3]")):
+            image = f"/kitti/{folder.name}/image_rect"
+            self._cameras[folder.name] = _calibration(path, folder.name[-2:])
+            self._files[image] = self._files[camera_info_topic(image)] = _timed_files(folder, "png")
+            self._kinds |= {image: IMAGE, camera_info_topic(image): CAMERA_INFO}
+        self.topics = {topic: Topic(self._kinds[topic], len(files)) for topic, files in self._files.items()}
+        self.topics["/tf_static"] = Topic(TF_MESSAGE, len(self._cameras))
+        self.default_image = "/kitti/image_02/image_rect" if "image_02" in self._cameras else None
+
+    def read(self, topics: Collection[str]) -> Iterator[Record]:
+        if "/tf_static" in topics:
+            start = min(files[0][0] for files in self._files.values())
+            for name, (_, camera_from_lidar) in self._cameras.items():
+                transform = ENCODER.transform(ENCODER.header(start, SCAN_FRAME), name, np.linalg.inv(camera_from_lidar))
+                yield Record("/tf_static", start, transform)
+        events = [(time, topic, file) for topic in topics for time, file in self._files.get(topic, ())]
+        for time, topic, file in sorted(events):
+            yield Record(topic, time, self._message(self._kinds[topic], time, file))
+
+    def _message(self, kind: str, time: int, file: Path) -> Message:
+        if kind == POINT_CLOUD:
+            if file.stat().st_size % 16:
+                raise EdrnetError(f"{file} is cut short. Download it again, or delete it to skip the frame.")
+            points = np.fromfile(file, np.float32).reshape(-1, 4)
+            return ENCODER.cloud(ENCODER.header(time, SCAN_FRAME), points, ("x", "y", "z", "intensity"))
+        camera = file.parents[1].name
+        header = ENCODER.header(time, camera)
+        return (
+            ENCODER.image(header, read_rgb(file))
+            if kind == IMAGE
+            else ENCODER.camera_info(header, self._cameras[camera][0])
+        )
+
+
+def _timed_files(folder: Path, suffix: str) -> list[tuple[int, Path]]:
+    """Each frame that has both a file and a time. Line n of timestamps.txt belongs to file n."""
+    listing = folder / "timestamps.txt"
+    try:
+        times = np.array([line.strip() for line in _lines(listing)], "datetime64[ns]")
+    except ValueError as error:
+        raise EdrnetError(f"{listing} is malformed ({error}). Restore it from the drive's archive.") from error
+    frames = ((time, folder / "data" / f"{index:010}.{suffix}") for index, time in enumerate(times))
+    if found := [(int(time.astype(np.int64)), file) for time, file in frames if not np.isnat(time) and file.is_file()]:
+        return found
+    raise EdrnetError(f"{folder / 'data'} has no .{suffix} frames. Download the drive's synced+rectified data.")
+
+
+def _calibration(drive: Path, number: str) -> tuple[Pinhole, np.ndarray]:
+    """A rectified camera and its `camera_from_lidar`."""
+    folder = drive if (drive / "calib_cam_to_cam.txt").is_file() else drive.parent
+    cameras, lidar = folder / "calib_cam_to_cam.txt", folder / "calib_velo_to_cam.txt"
+    projection, rectification = _matrix(cameras, f"P_rect_{number}", 3, 4), _matrix(cameras, "R_rect_00", 3, 3)
+    width, height = map(int, _matrix(cameras, f"S_rect_{number}", 2))
+    camera_from_lidar = np.eye(4)
+    camera_from_lidar[:3] = rectification @ np.hstack([_matrix(lidar, "R", 3, 3), _matrix(lidar, "T", 3, 1)])
+    camera_from_lidar[:3, 3] += np.linalg.solve(projection[:, :3], projection[:, 3])  # from camera 0 to this one
+    return Pinhole(width, height, *(float(projection.flat[i]) for i in (0, 5, 2, 6))), camera_from_lidar
+
+
+def _matrix(file: Path, key: str, *shape: int) -> np.ndarray:
+    entries = {name.strip(): numbers for name, _, numbers in (line.partition(":") for line in _lines(file))}
+    try:
+        return np.array(entries[key].split(), float).reshape(shape)
+    except (KeyError, ValueError) as error:
+        raise EdrnetError(f"{file} has no usable {key}. Restore it from the day's calibration archive.") from error
+
+
+def _lines(file: Path) -> list[str]:
+    try:
+        return file.read_text("utf-8-sig").splitlines()
+    except FileNotFoundError as error:
+        raise EdrnetError(f"{file} is missing. Unpack the drive and its day's calibration archive together.") from error
+    except UnicodeDecodeError as error:
+        raise EdrnetError(f"{file} is not UTF-8 text. Restore it from its archive.") from error

@@ -1,0 +1,1 @@
+"""The model file, and one small interface over the inference back ends."""

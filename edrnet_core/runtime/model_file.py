@@ -1,0 +1,97 @@
+"""Models and checkpoints on disk: one zip, which holds data and never code.
+
+A model has `manifest.json`, `model.onnx` and `weights.safetensors`. A checkpoint has
+`optimizer.safetensors` in place of the graph, so only the PyTorch back end runs it.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from edrnet_core.errors import EdrnetError
+from edrnet_core.files import staged
+from edrnet_core.runtime import preprocess
+
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 2 << 30
+SHIPPED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "weights").glob("*.edrnet"))}
+
+_MEMBERS = {"graph": "model.onnx", "weights": "weights.safetensors", "optimizer": "optimizer.safetensors"}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    architecture: str
+    config: dict[str, Any]
+    trained_for: dict[str, Any] = field(default_factory=dict)  # size (pixels), density (share), range (metres)
+    training: dict[str, Any] = field(default_factory=dict)  # the recipe, and the step reached
+    licence: str = "unspecified"
+    fp16_scope: str = "/trunk/"  # the prefix of the graph's nodes that hold no metric depth
+    preprocessing_version: int = preprocess.VERSION
+    format_version: int = FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    manifest: Manifest
+    weights: bytes = field(repr=False)
+    graph: bytes = field(default=b"", repr=False)
+    optimizer: bytes = field(default=b"", repr=False)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.graph + self.manifest.fp16_scope.encode()).hexdigest()
+
+    def save(self, path: Path) -> None:
+        contents = {"manifest.json": json.dumps(asdict(self.manifest), indent=2).encode()}
+        contents |= {name: getattr(self, part) for part, name in _MEMBERS.items() if getattr(self, part)}
+        with staged(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+            for name, content in contents.items():
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+    @classmethod
+    def load(cls, name_or_path: str | Path) -> ModelFile:
+        path = SHIPPED.get(str(name_or_path), Path(name_or_path).expanduser())
+        if not path.is_file():
+            choices = ", ".join([*SHIPPED, "classical"])
+            raise EdrnetError(
+                f"There is no model {str(name_or_path)!r}. Give a model file's path, or one of: {choices}."
+            )
+        try:
+            with zipfile.ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                    raise EdrnetError(
+                        f"{path} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB. Use a smaller model."
+                    )
+                manifest = _parse_manifest(archive.read("manifest.json"), path)
+                present = {part: name for part, name in _MEMBERS.items() if name in archive.namelist()}
+                return cls(manifest, **{part: archive.read(name) for part, name in present.items()})
+        except EdrnetError:
+            raise
+        except (
+            OSError,
+            EOFError,
+            KeyError,
+            TypeError,
+            ValueError,
+            RuntimeError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
+            raise EdrnetError(
+                f"{path} is damaged or is not an EDRNet model ({error}). Copy or export it again."
+            ) from error
+
+
+def _parse_manifest(text: bytes, path: Path) -> Manifest:
+    fields = json.loads(text)
+    for key, newest in (("format_version", FORMAT_VERSION), ("preprocessing_version", preprocess.VERSION)):
+        if fields[key] > newest:
+            raise EdrnetError(f"{path} has {key} {fields[key]}, and this EDRNet reads up to {newest}. Upgrade EDRNet.")
+    return Manifest(**fields)

@@ -1,0 +1,30 @@
+"""The PyTorch back end, for checkpoints and for GPUs without TensorRT. Imported only when it is used."""
+
+from __future__ import annotations
+
+import torch
+
+from edrnet_core.models.weights import restore
+from edrnet_core.runtime.backend import Maps
+from edrnet_core.runtime.model_file import ModelFile
+from edrnet_core.runtime.preprocess import Tensors
+
+
+class TorchBackend:
+    def __init__(self, model: ModelFile, threads: int) -> None:
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._network = restore(model).to(self._device)
+        self._threads = threads
+        place = torch.cuda.get_device_name() if self._device == "cuda" else "the CPU"
+        self.description = f"torch {torch.__version__} on {place}, FP32"
+
+    def infer(self, inputs: Tensors) -> Maps:
+        callers = torch.get_num_threads()
+        torch.set_num_threads(self._threads)
+        try:
+            with torch.inference_mode():
+                tensors = {name: torch.from_numpy(tensor).to(self._device) for name, tensor in inputs.items()}
+                depth, confidence = self._network(**tensors)
+            return depth.cpu().numpy(), confidence.cpu().numpy()
+        finally:
+            torch.set_num_threads(callers)

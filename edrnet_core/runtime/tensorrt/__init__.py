@@ -1,0 +1,1 @@
+"""The TensorRT back end: building, caching and running engines."""

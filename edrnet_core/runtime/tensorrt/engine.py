@@ -1,0 +1,108 @@
+"""One engine on the GPU, with pinned buffers and a CUDA graph."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import weakref
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from edrnet_core.runtime.backend import OUTPUT_NAMES, BackendError, Maps
+from edrnet_core.runtime.preprocess import CHANNELS, Tensors
+from edrnet_core.runtime.tensorrt import library
+from edrnet_core.runtime.tensorrt.library import call
+
+
+class Engine:
+    def __init__(self, serialised: bytes, grid: tuple[int, int]) -> None:
+        self._cudart = cudart = library.cudart()
+        self._resources = ExitStack()
+        weakref.finalize(self, self._resources.close)
+        self._runtime = library.tensorrt().Runtime(library.logger())
+        self._engine = self._runtime.deserialize_cuda_engine(serialised)
+        self._context: Any = None if self._engine is None else self._engine.create_execution_context()
+        if self._context is None:
+            raise BackendError("TensorRT cannot load the engine. Free some GPU memory, or use another back end.")
+        for name, channels in CHANNELS.items():
+            self._context.set_input_shape(name, (1, channels, *grid))
+
+        self._stream = call("cudaStreamCreateWithFlags", cudart.cudaStreamNonBlocking)
+        self._resources.callback(cudart.cudaStreamDestroy, self._stream)
+        self._host: Tensors = {}
+        self._device: dict[str, int] = {}
+        for name in (*CHANNELS, *OUTPUT_NAMES):
+            self._allocate(name, tuple(self._context.get_tensor_shape(name)))
+            self._context.set_tensor_address(name, self._device[name])
+        self._graph = self._capture()
+
+    def infer(self, inputs: Tensors) -> Maps:
+        for name, tensor in inputs.items():
+            np.copyto(self._host[name], tensor)
+        if self._graph is None:
+            self._enqueue()
+        else:
+            call("cudaGraphLaunch", self._graph, self._stream)
+        call("cudaStreamSynchronize", self._stream)
+        depth, confidence = (self._host[name] for name in OUTPUT_NAMES)
+        return depth, confidence
+
+    @property
+    def uses_graph(self) -> bool:
+        return self._graph is not None
+
+    def _allocate(self, name: str, shape: tuple[int, ...]) -> None:
+        count = math.prod(shape)
+        pinned = int(call("cudaMallocHost", 4 * count))
+        self._resources.callback(self._cudart.cudaFreeHost, pinned)
+        self._device[name] = int(call("cudaMalloc", 4 * count))
+        self._resources.callback(self._cudart.cudaFree, self._device[name])
+        self._host[name] = np.ctypeslib.as_array((ctypes.c_float * count).from_address(pinned)).reshape(shape)
+        self._host[name].fill(1)
+
+    def _enqueue(self) -> None:
+        kinds = self._cudart.cudaMemcpyKind
+        for name in CHANNELS:
+            host = self._host[name]
+            call(
+                "cudaMemcpyAsync",
+                self._device[name],
+                host.ctypes.data,
+                host.nbytes,
+                kinds.cudaMemcpyHostToDevice,
+                self._stream,
+            )
+        if not self._context.execute_async_v3(int(self._stream)):
+            raise BackendError("TensorRT could not run the engine. Check that the GPU works, or use another back end.")
+        for name in OUTPUT_NAMES:
+            host = self._host[name]
+            call(
+                "cudaMemcpyAsync",
+                host.ctypes.data,
+                self._device[name],
+                host.nbytes,
+                kinds.cudaMemcpyDeviceToHost,
+                self._stream,
+            )
+
+    def _capture(self) -> object | None:
+        """The copies and the network as one CUDA graph, or None if this engine cannot be captured."""
+        self._enqueue()  # TensorRT finishes setting up on its first run, which must not be captured
+        call("cudaStreamSynchronize", self._stream)
+        call(
+            "cudaStreamBeginCapture", self._stream, self._cudart.cudaStreamCaptureMode.cudaStreamCaptureModeThreadLocal
+        )
+        try:
+            try:
+                self._enqueue()
+            finally:
+                graph = call("cudaStreamEndCapture", self._stream)
+                self._resources.callback(self._cudart.cudaGraphDestroy, graph)
+            executable = call("cudaGraphInstantiate", graph, 0)
+        except BackendError:
+            self._cudart.cudaGetLastError()  # clears it
+            return None
+        self._resources.callback(self._cudart.cudaGraphExecDestroy, executable)
+        return executable

@@ -1,0 +1,45 @@
+"""FP16 copies of ONNX graphs. A strongly typed engine takes its precision from the graph itself."""
+
+from __future__ import annotations
+
+import onnx
+from onnx import TensorProto, helper
+
+FULL, HALF = TensorProto.FLOAT, TensorProto.FLOAT16
+
+# Statistics, normalisation and attention are absent, and so stay in FP32: they overflow or lose their order.
+_HALF_OPERATORS = {"Conv", "ConvTranspose"}
+_FOLLOWERS = {"Add", "Sub", "Mul", "Relu", "Sigmoid", "Concat"}  # FP16 if one of their inputs already is
+
+
+def to_half(graph: bytes, scope: str) -> bytes:
+    """Run convolutions whose names start with `scope`, and the simple steps between them, in FP16."""
+    model = onnx.shape_inference.infer_shapes(onnx.load_model_from_string(graph))
+    body = model.graph
+    types = {value.name: value.type.tensor_type.elem_type for value in (*body.input, *body.value_info, *body.output)}
+    types |= {weight.name: weight.data_type for weight in body.initializer}
+    outputs = {value.name for value in body.output}
+    nodes: list[onnx.NodeProto] = []
+    casts: dict[str, str] = {}
+
+    def as_type(name: str, wanted: int) -> str:
+        if types.get(name) not in (FULL, HALF) or types[name] == wanted:
+            return name
+        if name not in casts:
+            casts[name] = f"{name}/cast"
+            nodes.append(helper.make_node("Cast", [name], [casts[name]], name=casts[name], to=wanted))
+        return casts[name]
+
+    for node in body.node:
+        follows = node.op_type in _FOLLOWERS and any(types.get(name) == HALF for name in node.input)
+        eligible = node.name.startswith(scope) and outputs.isdisjoint(node.output)
+        squares = node.op_type == "Mul" and len(set(node.input)) == 1
+        half = eligible and (node.op_type in _HALF_OPERATORS or follows) and not squares
+        node.input[:] = [as_type(name, HALF if half else FULL) for name in node.input]
+        types |= dict.fromkeys(node.output if half else (), HALF)
+        nodes.append(node)
+
+    converted = helper.make_graph(nodes, body.name, body.input, body.output, body.initializer)
+    return helper.make_model(
+        converted, opset_imports=model.opset_import, ir_version=model.ir_version
+    ).SerializeToString()

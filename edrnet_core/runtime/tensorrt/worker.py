@@ -1,0 +1,70 @@
+"""Builds an engine, checks it and caches it, in a process of its own.
+
+A build takes minutes and much memory, and can crash; the node must go on reporting meanwhile.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from edrnet_core.runtime.backend import BackendError
+from edrnet_core.runtime.model_file import ModelFile
+from edrnet_core.runtime.preprocess import CELL
+from edrnet_core.runtime.probes import disagreement
+from edrnet_core.runtime.tensorrt import cache
+from edrnet_core.runtime.tensorrt.builder import build_engine
+from edrnet_core.runtime.tensorrt.engine import Engine
+
+TOLERANCE = 0.005  # see `disagreement`
+
+
+def build_in_subprocess(model: ModelFile, grid: tuple[int, int], precision: str) -> None:
+    """Returns once a trusted engine is in the cache."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+", errors="replace") as log:
+        model.save(Path(folder, "model.edrnet"))
+        command = [sys.executable, "-m", __name__, f"{folder}/model.edrnet", *map(str, grid), precision]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment) as child:
+            status = child.wait()
+        log.seek(0)
+        last_words = " ".join(log.read().splitlines()[-3:])
+    if status < 0:
+        raise BackendError(f"The engine build died with signal {-status}. Free some memory, or use another back end.")
+    if status:
+        raise BackendError(last_words)
+
+
+def build_and_verify(model: ModelFile, grid: tuple[int, int], precision: str) -> None:
+    from edrnet_core.runtime.openvino import OpenVinoBackend
+
+    serialised = build_engine(model, grid, precision)
+    reference = OpenVinoBackend(model.graph, threads=1)
+    difference = disagreement(Engine(serialised, grid).infer, reference.infer, CELL * grid[0], CELL * grid[1])
+    if difference > TOLERANCE:
+        raise BackendError(
+            f"The {precision} engine differs from the FP32 reference by {difference:.1%}, so it is not trusted. "
+            "Use another back end or TensorRT version."
+        )
+    cache.store(cache.engine_path(model, grid, precision), serialised)
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)  # returns when the parent's end of the pipe closes
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        build_and_verify(ModelFile.load(sys.argv[1]), (int(sys.argv[2]), int(sys.argv[3])), sys.argv[4])
+    except ImportError as error:
+        sys.exit(f"Building an engine needs {error.name}. Install it as in docs/install.md.")
+    except OSError as error:
+        sys.exit(f"The engine cannot be stored ({error}). Set XDG_CACHE_HOME to a folder with room.")
+    except BackendError as error:
+        sys.exit(str(error))

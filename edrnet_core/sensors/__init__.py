@@ -1,0 +1,1 @@
+"""Messages to arrays, camera models, transforms over time, and pairing by stamp."""

@@ -1,0 +1,74 @@
+"""A camera's calibration, from CameraInfo or from a file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edrnet_core.errors import EdrnetError
+from edrnet_core.files import read_yaml
+from edrnet_core.sensors.messages import Message
+from edrnet_core.sensors.pinhole import Pinhole
+
+_COEFFICIENT_COUNTS = {"plumb_bob": (4, 5, 8, 12, 14), "rational_polynomial": (4, 5, 8, 12, 14), "equidistant": (4,)}
+
+
+@dataclass(frozen=True)
+class Calibration:
+    raw: Pinhole  # K
+    rectified: Pinhole  # the left 3×3 of P
+    model: str = "plumb_bob"
+    distortion: tuple[float, ...] = ()  # empty for none
+
+    def __post_init__(self) -> None:
+        numbers = [*vars(self.raw).values(), *vars(self.rectified).values(), *self.distortion]
+        if not np.isfinite(numbers).all() or min(numbers[:4] + numbers[6:10]) <= 0:
+            raise EdrnetError(
+                "The camera is not calibrated: its size or focal length is zero. Calibrate it with "
+                "camera_calibration, and give the file to its driver or to the calibration_file parameter."
+            )
+        if self.distortion and len(self.distortion) not in _COEFFICIENT_COUNTS.get(self.model, ()):
+            raise EdrnetError(
+                f"The distortion model {self.model!r} with {len(self.distortion)} coefficients is unknown. "
+                "Calibrate with plumb_bob (5), rational_polynomial (8) or equidistant (4)."
+            )
+
+    @classmethod
+    def from_message(cls, info: Message) -> Calibration:
+        """The calibration of the image as it is sent: after the region of interest and binning."""
+        whole = cls._from_matrices(info.width, info.height, info.k, info.p, info.distortion_model, info.d)
+        roi = info.roi
+        window = (roi.x_offset, roi.y_offset, roi.width or info.width, roi.height or info.height)
+        size = max(window[2] // (info.binning_x or 1), 1), max(window[3] // (info.binning_y or 1), 1)
+        if size == (info.width, info.height):
+            return whole
+        raw, rectified = (camera.cropped(*window).resized(*size) for camera in (whole.raw, whole.rectified))
+        return cls(raw, rectified, whole.model, whole.distortion)
+
+    @classmethod
+    def from_file(cls, path: Path) -> Calibration:
+        content = read_yaml(path)
+        try:
+            k = np.array(content["camera_matrix"]["data"], float).reshape(9)
+            p = np.array(content.get("projection_matrix", {"data": [0] * 12})["data"], float).reshape(12)
+            d = np.array(content["distortion_coefficients"]["data"], float).ravel()
+            width, height = int(content["image_width"]), int(content["image_height"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise EdrnetError(
+                f"{path} is not a camera calibration (missing or malformed: {error}). "
+                "Use the YAML file that camera_calibration writes."
+            ) from error
+        return cls._from_matrices(width, height, k, p, content.get("distortion_model", "plumb_bob"), d)
+
+    @classmethod
+    def _from_matrices(
+        cls, width: int, height: int, k: np.ndarray, p: np.ndarray, model: str, d: np.ndarray
+    ) -> Calibration:
+        raw = Pinhole(width, height, *(float(k[i]) for i in (0, 4, 2, 5)))
+        rectified = Pinhole(width, height, *(float(p[i]) for i in (0, 5, 2, 6))) if p[0] else raw
+        coefficients = tuple(map(float, d))
+        if model in ("equidistant", "fisheye"):  # with all coefficients zero it is still no pinhole
+            return cls(raw, rectified, "equidistant", coefficients if any(coefficients[4:]) else coefficients[:4])
+        return cls(raw, rectified, model, coefficients if any(coefficients) else ())

@@ -1,0 +1,24 @@
+"""What all ROS messages share. rclpy's and rosbags' classes have the same fields, and both are welcome."""
+
+from __future__ import annotations
+
+from typing import Any
+
+Message = Any
+
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
+TF_MESSAGE = "tf2_msgs/msg/TFMessage"
+
+SECOND = 1_000_000_000  # times are whole nanoseconds
+
+
+def stamp_of(message: Message) -> int:
+    return int(message.header.stamp.sec) * SECOND + int(message.header.stamp.nanosec)
+
+
+def camera_info_topic(image_topic: str) -> str:
+    """The sibling topic, as image_transport names it."""
+    return image_topic.removesuffix("/compressed").rpartition("/")[0] + "/camera_info"

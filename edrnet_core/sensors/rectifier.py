@@ -1,0 +1,52 @@
+"""Camera images to undistorted images of the working size."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from edrnet_core.errors import EdrnetError
+from edrnet_core.sensors.calibration import Calibration
+from edrnet_core.sensors.pinhole import working_size
+
+
+class Rectifier:
+    """Undistorts and resizes in one pass.
+
+    It never applies a stereo pair's rotation R, so the result stays in the optical frame that the
+    image's header names, which is what consumers of depth images assume.
+    """
+
+    def __init__(self, calibration: Calibration, already_rectified: bool, max_pixels: int) -> None:
+        full = calibration.rectified
+        self.camera = full.resized(*working_size(full.width, full.height, max_pixels))
+        source = calibration.rectified if already_rectified else calibration.raw
+        distortion = () if already_rectified else calibration.distortion
+        self._size = source.width, source.height
+
+        # Bilinear sampling aliases when it shrinks by more than two, so whole factors are averaged first.
+        self._factor = max(source.width // self.camera.width, 1)
+        width, height = source.width // self._factor, source.height // self._factor
+        source = source.cropped(0, 0, width * self._factor, height * self._factor).resized(width, height)
+
+        self._maps = None
+        if distortion or not np.allclose(list(vars(source).values()), list(vars(self.camera).values())):
+            lens = cv2.fisheye if distortion and calibration.model == "equidistant" else cv2
+            size, coefficients = (self.camera.width, self.camera.height), np.array(distortion or (0.0,) * 4)
+            self._maps = lens.initUndistortRectifyMap(
+                source.matrix, coefficients, np.eye(3), self.camera.matrix, size, cv2.CV_16SC2
+            )
+
+    def __call__(self, rgb: np.ndarray) -> np.ndarray:
+        height, width = rgb.shape[:2]
+        if (width, height) != self._size:
+            raise EdrnetError(
+                f"The image is {width}×{height}, but its calibration is for {self._size[0]}×{self._size[1]}. "
+                "Calibrate at this resolution, or set the camera to the calibrated one."
+            )
+        if self._factor > 1:
+            width, height = width // self._factor, height // self._factor
+            rgb = cv2.resize(
+                rgb[: height * self._factor, : width * self._factor], (width, height), interpolation=cv2.INTER_AREA
+            )
+        return rgb if self._maps is None else cv2.remap(rgb, self._maps[0], self._maps[1], cv2.INTER_LINEAR)

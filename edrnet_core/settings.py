@@ -1,0 +1,98 @@
+"""The settings of the pipeline: the node's parameters, the CLI's `--config`, and their reference page."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from edrnet_core.errors import EdrnetError
+from edrnet_core.files import read_yaml
+from edrnet_core.typed import from_mapping
+
+NODE_NAME = "depth_completion"
+BACKENDS = ("auto", "tensorrt", "openvino", "torch")
+MAX_VOXELS_IN_RANGE = 4000
+
+
+def _setting(default: Any, description: str, allowed: tuple[Any, ...] = ()) -> Any:
+    """`allowed` lists the choices of a text, or the least and greatest value of a number."""
+    return field(default=default, metadata={"description": description, "allowed": allowed})
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = _setting("edrnet-rt", "A shipped model's name, the path of a model file, or classical.")
+    backend: str = _setting("auto", "What runs the network. Only auto falls back to another.", BACKENDS)
+    threads: int = _setting(0, "CPU threads for the network; 0 takes up to four.", (0, 256))
+    max_pixels: int = _setting(500_000, "Larger images are completed at this many pixels.", (4096, 16_000_000))
+    max_pair_gap: float = _setting(0.06, "Longest time between a scan and its image, in seconds.", (0, 10))
+    input_image: str = _setting(
+        "auto",
+        "Whether the image still has its lens distortion. auto takes a topic with 'rect' in its name as rectified.",
+        ("auto", "raw", "rectified"),
+    )
+    calibration_file: str = _setting("", "A camera_calibration YAML file to use in place of CameraInfo.")
+    extrinsic: str = _setting(
+        "", "The LiDAR's pose in the camera's optical frame, as 'x y z qx qy qz qw', to use in place of TF."
+    )
+    min_confidence: float = _setting(0.5, "Depth with less confidence is published as NaN.", (0, 1))
+    obstacle_confidence: float = _setting(0.9, "Completed points need this confidence to be obstacles.", (0, 1))
+    obstacle_min_range: float = _setting(
+        0.3, "Points nearer to the camera, in metres, are the robot's body and not obstacles.", (0, 1000)
+    )
+    obstacle_max_range: float = _setting(
+        20.0, "Points farther from the camera, in metres, are not obstacles.", (0, 1000)
+    )
+    obstacle_voxel: float = _setting(
+        0.1, "Obstacles are thinned to one point in a cube of this side, in metres.", (0.005, 10)
+    )
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, allowed = getattr(self, setting.name), setting.metadata["allowed"]
+            if allowed and not (
+                value in allowed if isinstance(setting.default, str) else allowed[0] <= value <= allowed[1]
+            ):
+                raise EdrnetError(f"{setting.name} is {value!r}. Choose from: {self.constraint(setting.name)}.")
+        if self.obstacle_min_range >= self.obstacle_max_range:
+            raise EdrnetError("obstacle_min_range is not below obstacle_max_range. Change one of them.")
+        if self.obstacle_max_range > MAX_VOXELS_IN_RANGE * self.obstacle_voxel:
+            least = math.ceil(1000 * self.obstacle_max_range / MAX_VOXELS_IN_RANGE) / 1000
+            raise EdrnetError(f"obstacle_voxel is too small for obstacle_max_range. Make it at least {least}.")
+
+    @classmethod
+    def constraint(cls, name: str) -> str:
+        """The values that a setting takes, in words."""
+        allowed = cls.__dataclass_fields__[name].metadata["allowed"]
+        return " to ".join(map(str, allowed)) if allowed and not isinstance(allowed[0], str) else ", ".join(allowed)
+
+    @classmethod
+    def load(cls, path: Path | None = None, **overrides: Any) -> Settings:
+        """Settings from a ROS parameter file. Overrides that are None are left out."""
+        values = _node_parameters(path) if path else {}
+        values.pop("use_sim_time", None)
+        return from_mapping(cls, values | {name: value for name, value in overrides.items() if value is not None})
+
+
+def _node_parameters(path: Path) -> dict[str, Any]:
+    """What the file gives this node, in whichever namespace, over what it gives every node."""
+    sections = _sections(read_yaml(path), "")
+    shared = [values for name, values in sections.items() if name.endswith("*")]
+    own = {name: values for name, values in sections.items() if name.rpartition("/")[2] == NODE_NAME}
+    if not shared and not own:
+        raise EdrnetError(f"{path} has no parameters for {NODE_NAME}. Put them under `/**:` and `ros__parameters:`.")
+    if len(own) > 1:
+        raise EdrnetError(f"{path} configures several nodes: {', '.join(own)}. Give a file with only one of them.")
+    return {name: value for values in (*shared, *own.values()) for name, value in values.items()}
+
+
+def _sections(tree: dict[str, Any], prefix: str) -> dict[str, dict[str, Any]]:
+    found = {}
+    for key, value in tree.items():
+        if key == "ros__parameters" and isinstance(value, dict | None):
+            found[prefix] = value or {}
+        elif isinstance(value, dict):
+            found |= _sections(value, f"{prefix}/{str(key).strip('/')}")
+    return found

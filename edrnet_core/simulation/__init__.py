@@ -1,0 +1,1 @@
+"""Procedural scenes, seen by a camera and a LiDAR. Needs Numba."""

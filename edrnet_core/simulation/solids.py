@@ -1,0 +1,76 @@
+"""What scenes are made of: textured boxes, ellipsoids and cylinders. World axes: x ahead, y left, z up."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+BOX, ELLIPSOID, CYLINDER = range(3)
+MOTTLED, TILES, WINDOWS, STRIPES, PATCHES = range(5)
+OPAQUE, GLASS, LEAVES, BARS = range(4)
+
+SOLID = np.dtype(
+    [
+        ("shape", "i4"),
+        ("centre", "f4", 3),
+        ("half", "f4", 3),  # half extents along its own axes, metres
+        ("axes", "f4", (3, 3)),  # its own axes in the world, as rows
+        ("colour", "f4", 3),
+        ("accent", "f4", 3),
+        ("pattern", "i4"),
+        ("period", "f4"),
+        ("roughness", "f4"),
+        ("fabric", "i4"),
+        ("pore", "f4"),
+        ("density", "f4"),
+    ]
+)
+
+Triple = Sequence[float]
+
+
+@dataclass(frozen=True)
+class Material:
+    colour: Triple
+    accent: Triple = (0.1, 0.1, 0.1)  # the pattern's second colour
+    pattern: int = MOTTLED
+    period: float = 1.0  # of the pattern, metres
+    roughness: float = 0.3  # contrast of the mottling
+    fabric: int = OPAQUE
+    pore: float = 0.2  # size of a leaf, or spacing of bars, metres
+    density: float = 1.0  # the filled share of leaves or bars
+
+
+def rotation(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> np.ndarray:
+    """(3, 3) rotation about z, then y, then x, in radians."""
+    cy, sy, cp, sp, cr, sr = (f(angle) for angle in (yaw, pitch, roll) for f in (math.cos, math.sin))
+    return np.array(
+        [
+            [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr],
+            [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr],
+            [-sp, cp * sr, cp * cr],
+        ]
+    )
+
+
+class Builder:
+    """Collects solids, each placed relative to the last `move_to`."""
+
+    def __init__(self) -> None:
+        self._rows: list[tuple[object, ...]] = []
+        self.move_to(0, 0)
+
+    def move_to(self, x: float, y: float, yaw: float = 0.0) -> None:
+        self._origin, self._heading = np.array([x, y, 0.0]), rotation(yaw)
+
+    def add(self, shape: int, centre: Triple, size: Triple, material: Material, turn: Triple = ()) -> None:
+        """`size` is the full extent in metres; `turn` is yaw, pitch and roll."""
+        axes = self._heading @ rotation(*turn) if turn else self._heading
+        place = self._origin + self._heading @ centre
+        self._rows.append((shape, place, np.divide(size, 2), axes.T, *vars(material).values()))
+
+    def solids(self) -> np.ndarray:
+        return np.array(self._rows, SOLID)

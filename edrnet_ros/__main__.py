@@ -1,0 +1,5 @@
+import sys
+
+from edrnet_ros.node import main
+
+sys.exit(main())

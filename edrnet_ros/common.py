@@ -1,0 +1,58 @@
+"""What the node and the player share: message classes, QoS, and running until Ctrl-C."""
+
+from __future__ import annotations
+
+import array
+import importlib
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+import rclpy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+
+from edrnet_core.errors import EdrnetError
+from edrnet_core.sensors.encoder import Encoder
+
+LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+RELIABLE = QoSProfile(depth=5, reliability=ReliabilityPolicy.RELIABLE)
+TF = QoSProfile(depth=100)
+
+
+@cache
+def message_class(kind: str) -> Any:
+    package, _, name = kind.split("/")
+    return getattr(importlib.import_module(f"{package}.msg"), name)
+
+
+def _as_array(values: np.ndarray) -> array.array[Any]:
+    """rclpy takes an array.array as it is, and checks any other sequence element by element."""
+    sequence = array.array(values.dtype.char)
+    sequence.frombytes(values.view(np.uint8).data)
+    return sequence
+
+
+ENCODER = Encoder(message_class, _as_array)
+
+
+@contextmanager
+def ros_context(argv: list[str] | None = None) -> Iterator[threading.Event]:
+    """Initialise ROS. Signals only set the yielded event, so no thread finds ROS gone in mid-call."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    try:
+        rclpy.init(args=argv, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise EdrnetError(
+            f"ROS cannot start: {' '.join(str(error).split())}. Check what follows --ros-args."
+        ) from error
+    try:
+        yield stop
+    finally:
+        rclpy.shutdown()

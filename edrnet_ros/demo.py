@@ -1,0 +1,163 @@
+"""`make demo`: a simulated drive through the real node, scored against the simulator's truth."""
+
+from __future__ import annotations
+
+import signal
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from edrnet_core.cli.main import exit_status
+from edrnet_core.errors import EdrnetError
+from edrnet_core.evaluation.metrics import average, score
+from edrnet_core.pipeline.assembler import Job
+from edrnet_core.pipeline.frame import Frame, completer_for
+from edrnet_core.recordings import offline, open_recording
+from edrnet_core.recordings.inputs import Inputs
+from edrnet_core.recordings.pictures import write_rgb
+from edrnet_core.sensors.images import decode_image
+from edrnet_core.sensors.messages import IMAGE, Message, stamp_of
+from edrnet_core.settings import Settings
+from edrnet_core.simulation.drive import TRUTH_TOPIC
+from edrnet_ros.localhost import confine_ros
+
+FOLDER = Path("out", "demo")
+FRAMES, SEED = 60, 3
+START_TIMEOUT = 600  # seconds; it may include building a TensorRT engine
+
+
+@dataclass
+class Results:
+    """By the stamp of each frame. Times are in seconds."""
+
+    sent: dict[int, float] = field(default_factory=dict)
+    received: dict[int, float] = field(default_factory=dict)
+    depths: dict[int, np.ndarray] = field(default_factory=dict)
+    preview: np.ndarray | None = None
+
+    def add(self, stamp: int, depth: np.ndarray) -> None:
+        self.received[stamp], self.depths[stamp] = time.monotonic(), depth
+
+
+def run_live(inputs: Inputs) -> Results:
+    from diagnostic_msgs.msg import DiagnosticArray
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.node import Node
+
+    from edrnet_ros.common import RELIABLE, message_class, ros_context
+    from edrnet_ros.replay import Player
+
+    results, ready = Results(), threading.Event()
+    remappings = ["__ns:=/edrnet", f"image:={inputs.image}", f"points:={inputs.points}"]
+    command = [
+        sys.executable,
+        "-m",
+        "edrnet_ros",
+        "--ros-args",
+        *(part for rule in remappings for part in ("-r", rule)),
+    ]
+    with ros_context() as stop, subprocess.Popen(command) as process:
+        node, executor = Node("edrnet_demo"), SingleThreadedExecutor()
+        executor.add_node(node)
+        image = message_class(IMAGE)
+        node.create_subscription(
+            image, "/edrnet/depth/image", lambda m: results.add(stamp_of(m), _depth_of(m)), RELIABLE
+        )
+        node.create_subscription(
+            image, "/edrnet/preview", lambda m: setattr(results, "preview", decode_image(m)), RELIABLE
+        )
+        node.create_subscription(DiagnosticArray, "/diagnostics", lambda m: ready.set() if _is_warm(m) else None, 5)
+        player = Player(node, inputs, stop)
+        player.on_sending = lambda record: results.sent.update({record.time: time.monotonic()})
+
+        def play() -> None:
+            player.wait_for_subscribers(delay=0)
+            ready.wait(START_TIMEOUT)
+            player.play(rate=1)
+            stop.wait(0.5)
+
+        playing = threading.Thread(target=play, daemon=True)
+        playing.start()
+        try:
+            while playing.is_alive() and process.poll() is None and not stop.is_set():
+                executor.spin_once(timeout_sec=0.1)
+        finally:
+            interrupted = stop.is_set()
+            stop.set()
+            ready.set()
+            playing.join()
+            process.send_signal(signal.SIGINT)
+    if interrupted:
+        raise KeyboardInterrupt
+    return results
+
+
+def run_offline(inputs: Inputs) -> Results:
+    results, settings = Results(), Settings()
+    completer = completer_for(settings)
+    for job in offline.jobs(inputs, settings):
+        if isinstance(job, Job):
+            frame, stamp = Frame(job, completer, settings), stamp_of(job.image)
+            if not results.sent:
+                completer.warm_up(frame.camera.height, frame.camera.width)
+            results.sent[stamp] = time.monotonic()
+            results.add(stamp, frame.depth)
+            results.preview = frame.preview
+    return results
+
+
+def report(results: Results, inputs: Inputs) -> None:
+    if len(results.depths) < 2 or results.preview is None:
+        raise EdrnetError("The node gave no depth. Its messages above say why.")
+    scores = []
+    for record in inputs.recording.read([TRUTH_TOPIC]):
+        if (depth := results.depths.get(record.time)) is not None:
+            scores.append(score(depth, np.where(np.isfinite(depth), _depth_of(record.message), 0)))
+    error, arrivals = average(scores), list(results.received.values())
+    latencies = [1000 * (when - results.sent[stamp]) for stamp, when in results.received.items()]
+    write_rgb(FOLDER / "preview.png", results.preview)
+    print(f"\nFrames   {len(arrivals)} of {FRAMES}")
+    print(f"Rate     {(len(arrivals) - 1) / (arrivals[-1] - arrivals[0]):.1f} Hz")
+    print(f"Latency  {np.median(latencies):.0f} ms median, {max(latencies):.0f} ms at worst, from input to depth")
+    print(f"Error    {error['mae_mm']:.0f} mm MAE, {error['rmse_mm']:.0f} mm RMSE, over the published pixels")
+    print(f"Picture  {FOLDER / 'preview.png'}")
+
+
+def _depth_of(message: Message) -> np.ndarray:
+    return np.frombuffer(message.data, np.float32).reshape(message.height, message.width)
+
+
+def _is_warm(diagnostics: Message) -> bool:
+    return any(
+        entry.key == "network" and entry.value == "ready" for status in diagnostics.status for entry in status.values
+    )
+
+
+def demo() -> None:
+    drive = FOLDER / "drive"
+    simulate = ["simulate", "--drive", f"--frames={FRAMES}", f"--seed={SEED}", "--overwrite", "-o", str(drive)]
+    print("Simulating a drive. The first run compiles the ray caster.", flush=True)
+    if subprocess.run([sys.executable, "-m", "edrnet_core", *simulate], check=False).returncode:
+        raise EdrnetError("The simulation failed. Its message above says why.")
+    confine_ros()
+    with open_recording(drive) as recording:
+        inputs = Inputs.find(recording)
+        try:
+            import rclpy  # noqa: F401
+            import tf2_msgs.msg  # noqa: F401
+        except ImportError as error:
+            print(f"ROS 2 is not available ({error}), so the same pipeline runs OFFLINE, without the node.")
+            results = run_offline(inputs)
+        else:
+            print("Playing it at 10 Hz through the node, over DDS on localhost.", flush=True)
+            results = run_live(inputs)
+        report(results, inputs)
+
+
+if __name__ == "__main__":
+    sys.exit(exit_status("demo", demo))

@@ -1,0 +1,41 @@
+import re
+from glob import glob
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PACKAGE = "edrnet_ros"
+HERE = Path(__file__).parent
+REQUIREMENTS = re.findall(r"^\w\S+", (HERE / "requirements.txt").read_text(), re.MULTILINE)
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    description="Dense depth images and clouds from a camera and a LiDAR, in real time.",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["edrnet_core*", "edrnet_ros*"]),
+    package_data={"edrnet_core": ["py.typed", "weights/*.edrnet", "training/recipes/*.yaml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/config", glob("config/*")),
+        (f"share/{PACKAGE}/hook", ["resource/edrnet_command.dsv"]),
+        (f"share/{PACKAGE}/launch", glob("launch/*.py")),
+    ],
+    install_requires=["numpy>=1.21", "opencv-python-headless>=4.5.4", *REQUIREMENTS],
+    extras_require={
+        "sim": ["numba>=0.59"],
+        "train": ["numba>=0.59", "onnx>=1.16", "safetensors>=0.4", "torch>=2.5"],
+        "tensorrt": ["cuda-bindings>=12.8", "onnx>=1.16"],
+        "test": ["hypothesis", "mypy", "pytest", "ruff", "types-PyYAML", "types-tqdm"],
+    },
+    entry_points={
+        "console_scripts": [
+            "edrnet = edrnet_core.cli.main:main",
+            "depth_completion = edrnet_ros.node:main",
+            "edrnet_replay = edrnet_ros.replay:main",
+        ]
+    },
+    zip_safe=False,
+)

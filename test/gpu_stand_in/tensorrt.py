@@ -1,0 +1,73 @@
+"""A stand-in for TensorRT on a GPU."""
+
+import os
+import signal
+import time
+from unittest.mock import Mock
+
+import numpy as np
+import onnx
+from cuda.bindings.runtime import behaves, device, queue
+
+from edrnet_core.runtime.openvino import OpenVinoBackend
+
+__version__ = "8.6.2" if behaves("old") else "10.3.0"
+Logger, MemoryPoolType, NetworkDefinitionCreationFlag = Mock(), Mock(), Mock(STRONGLY_TYPED=1)
+
+
+class Builder(Mock):
+    def _get_child_mock(self, **options):
+        return Mock(**options)
+
+    def __init__(self, logger):
+        super().__init__()
+
+    def build_serialized_network(self, network, config):
+        if behaves("crash"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(600 * behaves("slow"))
+        return b"plan" + network.graph
+
+
+class OnnxParser:
+    def __init__(self, network, logger):
+        self.network = network
+
+    def parse(self, graph):
+        self.network.graph = graph
+        return True
+
+
+class Runtime:
+    def __init__(self, logger):
+        pass
+
+    def deserialize_cuda_engine(self, plan):
+        return Mock(create_execution_context=lambda: Context(plan[4:])) if plan.startswith(b"plan") else None
+
+
+class Context:
+    def __init__(self, graph):
+        self.backend, self.shapes, self.addresses = OpenVinoBackend(graph, threads=1), {}, {}
+        casts = (node for node in onnx.load_model_from_string(graph).graph.node if node.op_type == "Cast")
+        half = any(node.attribute[0].i == onnx.TensorProto.FLOAT16 for node in casts)
+        self.broken = behaves("nan-fp16" if half else "nan-fp32")
+        self.set_input_shape, self.set_tensor_address = self.shapes.__setitem__, self.addresses.__setitem__
+
+    def get_tensor_shape(self, name):
+        return self.shapes.get(name, (1, 1, *(2 * side for side in self.shapes["image"][2:])))
+
+    def execute_async_v3(self, stream):
+        queue.append(self._run)
+        return True
+
+    def _run(self):
+        tensors = {
+            name: np.frombuffer(device[address], np.float32).reshape(self.get_tensor_shape(name))
+            for name, address in self.addresses.items()
+        }
+        tensors["depth"][:], tensors["confidence"][:] = self.backend.infer(
+            {name: tensors[name] for name in self.shapes}
+        )
+        if self.broken:
+            tensors["depth"][:] = np.nan

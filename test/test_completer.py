@@ -1,0 +1,124 @@
+import csv
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ROOT, box_scene, rings
+
+from edrnet_core import Completer
+from edrnet_core.runtime.preprocess import neighbouring_returns
+
+
+@pytest.fixture(scope="module", params=["edrnet-rt", "classical"])
+def any_model(request):
+    return Completer(request.param)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 200), (97, 5), (65, 129)])
+@pytest.mark.parametrize("metres", [0.05, 7, 400])
+def test_one_point_in_any_size_gives_finite_depth(any_model, shape, metres):
+    sparse = np.full(shape, np.nan, np.float32)
+    sparse[-1, -1] = metres
+    result = any_model.complete(np.zeros((*shape, 3), np.uint8), sparse)
+    assert (result.depth.dtype, result.confidence.dtype, result.valid.dtype) == (np.float32, np.float32, bool)
+    assert result.depth.shape == result.confidence.shape == result.valid.shape == shape
+    assert np.allclose(result.depth, metres, rtol=0.26)
+    assert 0 <= result.confidence.min() <= result.confidence.max() <= 1
+    assert result.valid.sum() <= 36
+
+
+def test_the_caller_owns_every_array(any_model):
+    rgb, depth = box_scene()
+    sparse = np.where(rings(depth) > 0, depth, np.nan)
+    rgb.flags.writeable = sparse.flags.writeable = False
+    first = any_model.complete(rgb, sparse)
+    kept = first.depth.copy()
+    any_model.complete(rgb[:, ::-1], 2 * sparse[:, ::-1].astype(np.float64))
+    assert np.array_equal(first.depth, kept)
+    assert all(array.flags.writeable for array in vars(first).values())
+
+
+@pytest.mark.parametrize(
+    ("rgb", "sparse", "cause"),
+    [
+        (np.zeros((4, 4, 3), np.uint8), np.zeros((4, 4), np.float32), "no point at all"),
+        (np.zeros((4, 4, 3), np.uint8), np.full((4, 4), np.nan), "no point at all"),
+        (np.zeros((4, 4, 3)), np.ones((4, 4)), "Pass uint8"),
+        (np.zeros((4, 4, 3), np.uint8), np.ones((4, 5)), r"Pass float32 \(4, 4\)"),
+        (np.zeros((4, 4, 3), np.uint8), np.ones((4, 4), np.uint16), "in metres"),
+    ],
+)
+def test_bad_arrays_raise_a_value_error(any_model, rgb, sparse, cause):
+    with pytest.raises(ValueError, match=cause):
+        any_model.complete(rgb, sparse)
+
+
+@pytest.mark.parametrize("spacing", [3, 8, 20])
+def test_only_pixels_among_the_returns_are_valid(completer, spacing):
+    depth = np.full((400, 480), 8, np.float32)
+    sparse = rings(depth, spacing, rows=slice(80, 321))
+    sparse[120:280, 160:320] = 0
+    valid = completer.complete(np.full((400, 480, 3), 120, np.uint8), sparse).valid
+    assert not valid[:74].any(), "the sky"
+    assert not valid[326:].any(), "under the lowest beam"
+    assert not valid[130:270, 170:310].any(), "a large dropout"
+    assert valid[82:318, :150].mean() > 0.99
+
+
+@pytest.mark.parametrize("spacing", [4, 10, 20])
+@pytest.mark.parametrize(("near", "far"), [(2, 10), (5, 8), (20, 60)])
+@pytest.mark.parametrize("blind", [False, True])
+def test_no_veil_hangs_between_an_object_and_its_background(any_model, spacing, near, far, blind):
+    rgb, depth = box_scene(near, far)
+    result = any_model.complete(rgb * (not blind), rings(depth, spacing))
+    published = result.depth[result.valid]
+    assert result.valid.mean() > 0.75
+    assert np.count_nonzero((published > 1.1 * near) & (published < far / 1.1)) == 0
+
+
+def test_returns_on_a_thin_pole_survive(any_model):
+    rgb, depth = box_scene(10, 10)
+    depth[:, 100] = 4
+    result = any_model.complete(rgb, rings(depth))
+    assert np.allclose(result.depth[::6, 100], 4, rtol=0.05)
+    assert result.valid[::6, 100].all()
+
+
+@given(st.integers(2, 40), st.integers(0, 7))
+def test_interpolation_between_rings_is_exact_on_a_floor(spacing, first):
+    inverse = lambda row: 0.02 + 0.001 * row  # noqa: E731
+    sparse = rings(
+        np.repeat(1 / inverse(np.arange(128, dtype=np.float32))[:, None], 32, 1), spacing, slice(first, None)
+    )
+    rows = np.arange(64) * 2 + 0.5
+    between = (rows > first) & (rows < np.flatnonzero(sparse[:, 0])[-1])
+    assert np.allclose(neighbouring_returns(sparse, 64, 16)[0][between], inverse(rows[between])[:, None], rtol=1e-4)
+
+
+def test_completing_imports_neither_torch_nor_numba():
+    script = """
+import sys, edrnet_core.cli.complete, edrnet_core.cli.bench
+edrnet_core.Completer(backend="openvino").warm_up(64, 64)
+print([name for name in ("torch", "numba", "onnx", "rclpy") if name in sys.modules])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, cwd=ROOT).strip() == "[]"
+
+
+def test_the_shipped_model_meets_its_target_on_kitti(edrnet, real_data):
+    scores = json.loads(edrnet("evaluate", real_data / "completion/kitti-64", "--json"))["scores"]
+    assert scores["edrnet-rt"]["rmse_mm"] <= 930
+    assert scores["edrnet-rt"]["mae_mm"] <= 235
+    assert scores["classical"]["mae_mm"] <= 267, "IP-Basic's own score"
+
+
+@pytest.mark.parametrize(
+    "name", ["kitti-16", "kitti-rings", "nuscenes-rings", "ouster-rings", "vlp16-rings", "nyu-500"]
+)
+def test_the_shipped_model_beats_every_peer_on_other_rigs(edrnet, real_data, name):
+    peers = csv.DictReader((real_data / "peers.tsv").read_text().splitlines(), delimiter="\t")
+    scores = json.loads(edrnet("evaluate", real_data / "completion" / name, "--json"))["scores"]
+    assert scores["edrnet-rt"]["mae_mm"] < min(float(peer["mae_mm"]) for peer in peers if peer["set"] == name)

@@ -1,0 +1,51 @@
+import json
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import box_scene, rings
+
+from edrnet_core import Completer, EdrnetError
+from edrnet_core.runtime.model_file import SHIPPED, ModelFile
+
+
+def test_the_shipped_model_is_small_and_describes_itself(edrnet):
+    assert SHIPPED["edrnet-rt"].stat().st_size < 4_000_000
+    with zipfile.ZipFile(SHIPPED["edrnet-rt"]) as archive:
+        assert archive.namelist() == ["manifest.json", "model.onnx", "weights.safetensors"]
+    manifest = json.loads(edrnet("models", "--json"))["edrnet-rt"]
+    assert (manifest["format_version"], manifest["licence"]) == (1, "Apache-2.0")
+    assert set(manifest["trained_for"]) == {"size", "density", "range"}
+
+
+def test_inference_needs_only_the_stored_graph(tmp_path, completer):
+    model = ModelFile.load("edrnet-rt")
+    replace(model, manifest=replace(model.manifest, architecture="since-removed")).save(tmp_path / "old.edrnet")
+    rgb, depth = box_scene()
+    actual = Completer(tmp_path / "old.edrnet", "openvino").complete(rgb, rings(depth))
+    assert np.array_equal(actual.depth, completer.complete(rgb, rings(depth)).depth)
+
+
+@pytest.mark.parametrize("field", ["format_version", "preprocessing_version"])
+def test_a_model_from_a_later_release_asks_for_an_upgrade(tmp_path, field):
+    model = ModelFile.load("edrnet-rt")
+    replace(model, manifest=replace(model.manifest, **{field: 99})).save(tmp_path / "new.edrnet")
+    with pytest.raises(EdrnetError, match="Upgrade EDRNet"):
+        Completer(tmp_path / "new.edrnet")
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:9000], lambda data: data[:9000] + bytes(9) + data[9009:], lambda _: b""]
+)
+def test_a_damaged_model_is_named(tmp_path, damage):
+    (tmp_path / "model.edrnet").write_bytes(damage(SHIPPED["edrnet-rt"].read_bytes()))
+    with pytest.raises(EdrnetError, match=r"model\.edrnet is damaged"):
+        Completer(tmp_path / "model.edrnet")
+
+
+def test_unknown_names_list_the_choices():
+    with pytest.raises(EdrnetError, match="edrnet-rt, classical"):
+        Completer("edrnet-xl")
+    with pytest.raises(EdrnetError, match="auto, tensorrt, openvino, torch"):
+        Completer(backend="tpu")

@@ -1,0 +1,193 @@
+import json
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import yaml
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from support import (
+    CAMERA,
+    MS,
+    START,
+    box_scene,
+    depths_in,
+    lidar_points,
+    make_bag,
+    pixels_of,
+    points_of,
+    rig_records,
+    rings,
+)
+
+from edrnet_core.pipeline.outputs import OUTPUTS
+from edrnet_core.recordings import open_recording
+from edrnet_core.recordings.pictures import read_depth, write_rgb
+from edrnet_core.recordings.recording import TYPES
+from edrnet_core.sensors.messages import stamp_of
+
+
+@pytest.fixture
+def bag(tmp_path):
+    return make_bag(tmp_path / "bag", rig_records())
+
+
+def write_mcap(path):
+    with rosbag2.Writer(path, version=9, storage_plugin=rosbag2.StoragePlugin.MCAP) as writer:
+        connections = {}
+        for record in rig_records():
+            if record.topic not in connections:
+                connections[record.topic] = writer.add_connection(
+                    record.topic, record.message.__msgtype__, typestore=TYPES
+                )
+            writer.write(connections[record.topic], record.time, record.serialised())
+    return path
+
+
+def write_ros1(path):
+    types = get_typestore(Stores.ROS1_NOETIC)
+    types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
+    with rosbag1.Writer(path.with_suffix(".bag")) as writer:
+        connections = {}
+        for record in rig_records():
+            kind = record.message.__msgtype__
+            if record.topic not in connections:
+                connections[record.topic] = writer.add_connection(record.topic.lstrip("/"), kind, typestore=types)
+            writer.write(connections[record.topic], record.time, TYPES.cdr_to_ros1(record.serialised(), kind))
+    return path.with_suffix(".bag")
+
+
+def write_kitti(day):
+    drive = day / "2011_01_01_drive_0001_sync"
+    for sensor in ("image_02", "velodyne_points"):
+        (drive / sensor / "data").mkdir(parents=True)
+        (drive / sensor / "timestamps.txt").write_text("".join(f"1970-01-01 00:16:40.{i}00000000\n" for i in range(3)))
+    for index in range(3):
+        rgb, depth = box_scene(2 + index / 10)
+        write_rgb(drive / f"image_02/data/{index:010}.png", rgb)
+        points = lidar_points(rings(depth, rows=slice(40, 200)))
+        np.pad(points, ((0, 0), (0, 1))).tofile(drive / f"velodyne_points/data/{index:010}.bin")
+    # Camera 2 is 0.5 m to the left of camera 0, and so is the LiDAR.
+    (day / "calib_velo_to_cam.txt").write_text(
+        "calib_time: 15-Mar-2012 11:37:16\nR: 0 -1 0 0 0 -1 1 0 0\nT: -0.5 0 0\n"
+    )
+    (day / "calib_cam_to_cam.txt").write_text(
+        "R_rect_00: 1 0 0 0 1 0 0 0 1\nS_rect_02: 320 240\nP_rect_02: 300 0 159.5 150 0 300 119.5 0 0 0 1 0\n"
+    )
+    return day
+
+
+@pytest.mark.parametrize("write", [write_mcap, write_ros1, write_kitti])
+def test_every_format_gives_the_same_depth(edrnet, tmp_path, bag, write):
+    edrnet("complete", bag, "-o", tmp_path / "expected")
+    edrnet("complete", write(tmp_path / "other"), "-o", tmp_path / "out")
+    expected, actual = depths_in(tmp_path / "expected"), depths_in(tmp_path / "out")
+    assert list(actual) == [START, START + 100 * MS, START + 200 * MS]
+    for index, stamp in enumerate(actual):
+        assert actual[stamp][120, 160] == pytest.approx(2 + index / 10, rel=0.02)
+        np.testing.assert_allclose(actual[stamp], expected[stamp], rtol=1e-4)
+
+
+def test_the_output_has_every_topic_in_the_form_that_consumers_need(edrnet, tmp_path, bag):
+    out = tmp_path / "out"
+    edrnet("complete", bag, "-o", out, "--png", "--ply", "--video")
+    with open_recording(out) as recording:
+        assert set(recording.topics) == {"/tf_static", *(f"/edrnet/{topic}" for topic in OUTPUTS)}
+        first = {topic: next(recording.read([f"/edrnet/{topic}"])).message for topic in OUTPUTS}
+    assert {(stamp_of(message), message.header.frame_id) for message in first.values()} == {(START, "camera")}
+    info, depth, cloud = first["depth/camera_info"], pixels_of(first["depth/image"]), points_of(first["depth/points"])
+    assert (info.height, info.width) == depth.shape
+    assert np.array_equal(info.p.reshape(3, 4)[:, :3], info.k.reshape(3, 3))
+    assert not info.d.any()
+    assert np.isnan(depth[:30]).all()
+    assert np.allclose(cloud[:, :3], CAMERA.back_project(depth)[np.isfinite(depth)])
+
+    metadata = yaml.safe_load((out / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
+    assert (metadata["version"], metadata["storage_identifier"], metadata["relative_file_paths"]) == (
+        8,
+        "sqlite3",
+        ["out.db3"],
+    )
+    (offered,) = yaml.safe_load(metadata["topics_with_message_count"][0]["topic_metadata"]["offered_qos_profiles"])
+    assert (offered["reliability"], offered["durability"]) == (1, 1), "/tf_static is reliable and transient-local"
+
+    assert np.allclose(read_depth(min((out / "depth").iterdir())), np.nan_to_num(depth), atol=1 / 500)
+    header, body = min((out / "clouds").iterdir()).read_bytes().split(b"end_header\n")
+    vertices = np.frombuffer(body, [("xyz", "<f4", 3), ("rgb", "u1", 3)])
+    assert f"element vertex {len(cloud)}\n".encode() in header
+    assert np.array_equal(vertices["xyz"], cloud[:, :3])
+    assert np.array_equal(vertices["rgb"], box_scene()[0][np.isfinite(depth)])
+    assert cv2.VideoCapture(str(out / "preview.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 3
+
+
+def test_nothing_is_overwritten_unasked_and_no_input_ever(edrnet, tmp_path, bag):
+    out = tmp_path / "out"
+    edrnet("complete", bag, "-o", out, "--png")
+    assert "--overwrite" in edrnet("complete", bag, "-o", out, fails=True)
+    edrnet("complete", bag, "-o", out, "--overwrite", "--topics", "depth/image")
+    assert not (out / "depth").exists()
+    (out / "thesis.txt").write_text("mine")
+    assert "thesis.txt" in edrnet("complete", bag, "-o", out, "--overwrite", fails=True)
+    for target in (bag, tmp_path):
+        assert "harm the input" in edrnet("complete", bag / "bag.db3", "-o", target, "--overwrite", fails=True)
+    assert len(depths_in(out)) == 3
+
+
+def test_several_cameras_are_listed_and_one_can_be_chosen(edrnet, tmp_path):
+    def add_camera(index, messages):
+        messages |= {name.replace("/cam/", "/rear/"): message for name, message in messages.items()}
+
+    bag = make_bag(tmp_path / "bag", rig_records(edit=add_camera))
+    assert "/cam/image_raw, /rear/image_raw" in edrnet("complete", bag, "-o", tmp_path / "out", fails=True)
+    assert "/rear/image_raw and /scan" in edrnet("complete", bag, "-o", tmp_path / "out", "--image", "rear/image_raw")
+
+
+FAULTS = {
+    "no transform from 'lidar' to 'camera'": lambda _, m: m.pop("/tf_static", None),
+    "no CameraInfo": lambda _, m: m.pop("/cam/camera_info"),
+    "no PointCloud2 topic": lambda _, m: m.pop("/scan"),
+    "not calibrated": lambda _, m: m["/cam/camera_info"].k.fill(0),
+    "cloud is empty": lambda _, m: m.update({"/scan": replace(m["/scan"], width=0)}),
+    "encoding 'h266' is unknown": lambda _, m: setattr(m["/cam/image_raw"], "encoding", "h266"),
+    "stamped +37.000 s": lambda _, m: setattr(m["/scan"].header.stamp, "sec", 1037),
+}
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_a_recording_that_cannot_work_names_the_cause_and_leaves_nothing(edrnet, tmp_path, cause, caplog):
+    bag = make_bag(tmp_path / "bag", rig_records(edit=FAULTS[cause]))
+    assert cause in edrnet("complete", bag, "-o", tmp_path / "out", fails=True)
+    assert list(tmp_path.iterdir()) == [bag]
+    assert not caplog.records
+
+
+def test_bad_frames_are_skipped_with_one_warning(edrnet, tmp_path, caplog):
+    bag = make_bag(tmp_path / "bag", rig_records(5, lambda i, m: i in (0, 3) and FAULTS["cloud is empty"](i, m)))
+    report = json.loads(edrnet("complete", bag, "-o", tmp_path / "out", "--json"))
+    assert (report["completed"], report["scans"]) == (3, 5)
+    assert ["cloud is empty" in record.message for record in caplog.records] == [True]
+
+
+def test_static_transforms_count_wherever_they_were_recorded(edrnet, tmp_path):
+    transform, *others = rig_records()
+    bag = make_bag(tmp_path / "bag", [*others, transform._replace(time=START + 9000 * MS)])
+    assert "Completed 3 of 3" in edrnet("complete", bag, "-o", tmp_path / "out")
+
+
+@pytest.mark.parametrize("write", [lambda path: make_bag(path, rig_records()), write_mcap, write_ros1])
+def test_a_damaged_bag_is_named(edrnet, tmp_path, write):
+    bag = write(tmp_path / "bag")
+    file = bag if bag.is_file() else next(bag.glob("bag.*"))
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    assert "is damaged" in edrnet("complete", bag, "-o", tmp_path / "out", fails=True)
+
+
+def test_missing_things_are_named(edrnet, tmp_path):
+    out, day = tmp_path / "out", write_kitti(tmp_path / "day")
+    assert "does not exist" in edrnet("complete", tmp_path / "nothing", "-o", out, fails=True)
+    (day / "calib_cam_to_cam.txt").unlink()
+    assert "calib_cam_to_cam.txt is missing" in edrnet("complete", day, "-o", out, fails=True)
+    shutil.rmtree(next(day.glob("*sync")))
+    assert "is not a recording" in edrnet("complete", day, "-o", out, fails=True)

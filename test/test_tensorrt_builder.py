@@ -1,0 +1,82 @@
+"""The product's building code through TensorRT's real parser and builder, which need no GPU."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import require
+
+require("tensorrt_rtx")
+onnx = require("onnx")
+
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
+
+from edrnet_core import Completer
+from edrnet_core.runtime import hardware
+from edrnet_core.runtime.backend import BackendError
+from edrnet_core.runtime.model_file import ModelFile
+from edrnet_core.runtime.openvino import OpenVinoBackend
+from edrnet_core.runtime.preprocess import grid_shape
+from edrnet_core.runtime.probes import disagreement, probe_frame
+from edrnet_core.runtime.tensorrt.builder import build_engine
+from edrnet_core.runtime.tensorrt.precision import to_half
+from edrnet_core.runtime.tensorrt.worker import TOLERANCE
+
+MODEL = ModelFile.load("edrnet-rt")
+
+
+@pytest.mark.parametrize(
+    ("precision", "size"), [("fp32", (375, 1242)), ("fp16", (375, 1242)), ("fp16", (1, 1)), ("fp16", (2160, 3840))]
+)
+def test_the_shipped_model_builds(precision, size):
+    assert len(build_engine(MODEL, grid_shape(*size), precision)) > len(MODEL.weights) / 4
+
+
+def test_the_real_parser_refuses_mixed_precision():
+    graph = onnx.load_model_from_string(to_half(MODEL.graph, MODEL.manifest.fp16_scope))
+    convolution = next(node for node in graph.graph.node if node.op_type == "Conv")
+    convolution.input[1] = convolution.input[1].removesuffix("/cast")
+    with pytest.raises(BackendError, match="TensorRT c"):
+        build_engine(replace(MODEL, graph=graph.SerializeToString()), (32, 32), "fp32")
+
+
+class MaxPool(OpRun):
+    """The reference evaluator's own mishandles padding on one axis."""
+
+    def _run(self, planes, kernel_shape, pads, strides, **_):
+        padded = np.pad(planes, [(0, 0), (0, 0), pads[::2], pads[1::2]], mode="edge")
+        windows = np.lib.stride_tricks.sliding_window_view(padded, kernel_shape, (2, 3))
+        return (windows[:, :, :: strides[0], :: strides[1]].max((4, 5)),)
+
+
+def test_fp16_covers_the_convolutions_and_spares_metric_depth():
+    half = onnx.shape_inference.infer_shapes(
+        onnx.load_model_from_string(to_half(MODEL.graph, "/trunk/")), strict_mode=True
+    )
+    halved = {
+        value.name for value in half.graph.value_info if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
+    }
+    nodes = [node for node in half.graph.node if node.op_type != "Cast"]
+    assert all(node.output[0] in halved for node in nodes if node.op_type == "Conv")
+    assert all(node.name.startswith("/trunk/") for node in nodes if node.output[0] in halved)
+
+    in_real_fp16 = ReferenceEvaluator(half, new_ops=[MaxPool])
+    difference = disagreement(
+        lambda inputs: in_real_fp16.run(None, inputs), OpenVinoBackend(MODEL.graph, 1).infer, 64, 64
+    )
+    assert 0 < difference < TOLERANCE / 2
+
+
+@pytest.mark.skipif(hardware.has_gpu(), reason="there is a GPU")
+def test_asking_for_tensorrt_without_a_gpu_fails_rather_than_falling_back():
+    with pytest.raises(BackendError, match="cudaGetDeviceProperties failed"):
+        Completer(backend="tensorrt")
+
+
+@pytest.mark.skipif(not hardware.has_gpu(), reason="needs a GPU")
+def test_a_real_engine_agrees_with_the_cpu(completer, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    frame = probe_frame(375, 1242)
+    difference = Completer(backend="tensorrt").complete(*frame).depth / completer.complete(*frame).depth - 1
+    assert np.abs(difference).mean() < TOLERANCE

@@ -1,0 +1,88 @@
+"""Caching, verifying and falling back, against the stand-ins in gpu_stand_in/. No GPU runs here."""
+
+import gc
+import sys
+
+import numpy as np
+import pytest
+from support import ROOT, require
+
+require("onnx")
+
+from edrnet_core import Completer
+from edrnet_core.runtime import hardware
+from edrnet_core.runtime.backend import BackendError
+from edrnet_core.runtime.probes import probe_frame
+from edrnet_core.runtime.tensorrt import backend, cache, library
+
+FRAME = probe_frame(64, 96)
+
+
+def forget_libraries():
+    for name in [name for name in sys.modules if name.partition(".")[0] in ("cuda", "tensorrt")]:
+        del sys.modules[name]
+    library.tensorrt.cache_clear()
+    library.logger.cache_clear()
+
+
+@pytest.fixture(autouse=True)
+def builds(monkeypatch, tmp_path):
+    """Installs the stand-ins; yields the precision of each build that is started."""
+    monkeypatch.syspath_prepend(ROOT / "test/gpu_stand_in")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(hardware, "has_gpu", lambda: True)
+    monkeypatch.setattr(hardware, "torch_sees_gpu", lambda: False)
+    started, build = [], backend.build_in_subprocess
+    monkeypatch.setattr(backend, "build_in_subprocess", lambda *job: (started.append(job[2]), build(*job)))
+    forget_libraries()
+    yield started
+    forget_libraries()
+
+
+def run(name="auto"):
+    completer = Completer(backend=name)
+    return completer.complete(*FRAME).depth, completer.backend
+
+
+def test_an_engine_is_built_once_and_again_when_damaged_or_stale(edrnet, builds, completer, tmp_path, monkeypatch):
+    assert "96×64 is ready" in edrnet("engine", "--size", "96x64")
+    depth, description = run()
+    assert description == "tensorrt 10.3.0 on Stand-in (sm_87), FP16, CUDA graph"
+    assert np.allclose(depth, completer.complete(*FRAME).depth, rtol=0.06)
+    assert len(builds) == 1
+
+    (engine,) = (tmp_path / "edrnet/engines").iterdir()
+    for spoil in (
+        lambda: engine.write_bytes(engine.read_bytes()[:-9]),
+        lambda: cache.store(engine, b"whole, but this TensorRT refuses it"),
+        lambda: monkeypatch.setenv("GPU_STAND_IN", "other-gpu"),
+    ):
+        spoil()
+        builds.clear()
+        assert np.array_equal(run()[0], depth)
+        assert builds == ["fp16"]
+
+    gc.collect()
+    assert not library.cudart().pinned
+    assert not library.cudart().device
+
+
+def test_a_wrong_fp16_engine_gives_way_to_fp32(builds, completer, monkeypatch, caplog):
+    monkeypatch.setenv("GPU_STAND_IN", "nan-fp16 no-capture")
+    depth, description = run("tensorrt")
+    assert description.endswith("FP32")
+    assert np.allclose(depth, completer.complete(*FRAME).depth)
+    assert "differs from the FP32 reference" in caplog.text
+    run("tensorrt")
+    assert builds == ["fp16", "fp32"]
+
+
+@pytest.mark.parametrize(("behaviour", "cause"), [("old", "8.6.2 is too old"), ("crash", "died with signal 9")])
+def test_auto_says_why_the_gpu_is_unused_and_a_named_back_end_fails(monkeypatch, tmp_path, behaviour, cause):
+    monkeypatch.setenv("GPU_STAND_IN", behaviour)
+    description = run("auto")[1]
+    assert description.startswith("openvino")
+    assert cause in description
+    with pytest.raises(BackendError, match=cause):
+        run("tensorrt")
+    assert not list(tmp_path.rglob("*.engine"))
