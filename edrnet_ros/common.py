@@ -45,7 +45,8 @@ def ros_context(argv: list[str] | None = None) -> Iterator[threading.Event]:
     """Initialise ROS. Signals only set the yielded event, so no thread finds ROS gone in mid-call."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+        # From a new thread, because the interrupted one may hold the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     try:
         rclpy.init(args=argv, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import faulthandler
 import logging
 import time
 from functools import partial
@@ -27,6 +28,7 @@ from edrnet_ros.worker import Worker
 GRAPH_PERIOD = 0.1  # seconds between looks for publishers
 DIAGNOSTICS_PERIOD = 1.0
 SLOW_FRAME = 2.0  # seconds
+SHUTDOWN_LIMIT = 8.0  # seconds
 
 
 class DepthCompletionNode(Node):
@@ -172,6 +174,7 @@ def spin() -> None:
         executor.add_node(node)
         while not stop.is_set():
             executor.spin_once(timeout_sec=GRAPH_PERIOD)
+        faulthandler.dump_traceback_later(SHUTDOWN_LIMIT, exit=True)  # if tearing down hangs, say where and leave
 
 
 def main() -> int:

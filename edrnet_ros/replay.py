@@ -63,6 +63,8 @@ class Player:
             self._clock.publish(Clock(clock=ENCODER.header(record.time, "").stamp))
             self.on_sending(record)
             self._publish(record)
+
+    def flush(self) -> None:
         for publisher in self._publishers.values():
             publisher.wait_for_all_acked(Duration(seconds=2))
 
@@ -101,6 +103,8 @@ def _play(inputs: Inputs, arguments: argparse.Namespace) -> None:
         player.play(arguments.rate)
         while arguments.loop and not stop.wait(LOOP_PAUSE):
             player.play(arguments.rate)
+        if not stop.is_set():
+            player.flush()
         node.get_logger().info("Finished playing.")
         node.destroy_node()
 

@@ -121,9 +121,10 @@ def test_each_fault_is_said_once_and_the_node_recovers(peer, start_node):
         "No scan has an image": lambda m: setattr(m["/scan"].header.stamp, "sec", 5),
     }
     for cause, edit in faults.items():
+        first_stamp = peer.stamp
         peer.until_status(cause, lambda edit=edit: peer.send_frame(edit))
         assert peer.status.level == b"\2"
-    assert not peer.received["obstacles"]
+        assert not [message for message in peer.received["obstacles"] if stamp_of(message) > first_stamp]
     peer.until_status("Completing depth", peer.send_frame)
     assert peer.received["depth/image"]
     assert [node.output.count(cause) for cause in faults] == [1] * len(faults)

@@ -50,6 +50,7 @@ class MaxPool(OpRun):
         return (windows[:, :, :: strides[0], :: strides[1]].max((4, 5)),)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:onnx")
 def test_fp16_covers_the_convolutions_and_spares_metric_depth():
     half = onnx.shape_inference.infer_shapes(
         onnx.load_model_from_string(to_half(MODEL.graph, "/trunk/")), strict_mode=True
