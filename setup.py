@@ -15,7 +15,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["edrnet_core*", "edrnet_ros*"]),
-    package_data={"edrnet_core": ["py.typed", "weights/*.edrnet", "training/recipes/*.yaml"]},
+    package_data={"edrnet_core": ["py.typed", "weights/*.edrnet", "training/*.yaml", "training/recipes/*.yaml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
@@ -26,7 +26,16 @@ setup(
     install_requires=["numpy>=1.21", "opencv-python-headless>=4.5.4", *REQUIREMENTS],
     extras_require={
         "sim": ["numba>=0.59"],
-        "train": ["numba>=0.59", "onnx>=1.16", "safetensors>=0.4", "torch>=2.5"],
+        "train": [
+            "numba>=0.59",
+            "h5py",
+            "matplotlib>=3.5",
+            "onnx>=1.16",
+            "safetensors>=0.4",
+            "tensorboard",
+            "torch>=2.5",
+        ],
+        "lpips": ["lpips>=0.1.4"],
         "tensorrt": ["cuda-bindings>=12.8", "onnx>=1.16"],
         "test": ["hypothesis", "mypy", "pytest", "ruff", "types-PyYAML", "types-tqdm"],
     },

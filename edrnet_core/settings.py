@@ -13,6 +13,7 @@ from edrnet_core.typed import from_mapping
 
 NODE_NAME = "depth_completion"
 BACKENDS = ("auto", "tensorrt", "openvino", "torch")
+ROS_OWN_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 MAX_VOXELS_IN_RANGE = 4000
 
 
@@ -37,7 +38,7 @@ class Settings:
     extrinsic: str = _setting(
         "", "The LiDAR's pose in the camera's optical frame, as 'x y z qx qy qz qw', to use in place of TF."
     )
-    min_confidence: float = _setting(0.5, "Depth with less confidence is published as NaN.", (0, 1))
+    min_confidence: float = _setting(0.5, "Between returns, depth with less confidence is NaN.", (0, 1))
     obstacle_confidence: float = _setting(0.9, "Completed points need this confidence to be obstacles.", (0, 1))
     obstacle_min_range: float = _setting(
         0.3, "Points nearer to the camera, in metres, are the robot's body and not obstacles.", (0, 1000)
@@ -71,12 +72,12 @@ class Settings:
     @classmethod
     def load(cls, path: Path | None = None, **overrides: Any) -> Settings:
         """Settings from a ROS parameter file. Overrides that are None are left out."""
-        values = _node_parameters(path) if path else {}
-        values.pop("use_sim_time", None)
+        values = node_parameters(path) if path else {}
+        values = {name: value for name, value in values.items() if not name.startswith(ROS_OWN_PARAMETERS)}
         return from_mapping(cls, values | {name: value for name, value in overrides.items() if value is not None})
 
 
-def _node_parameters(path: Path) -> dict[str, Any]:
+def node_parameters(path: Path) -> dict[str, Any]:
     """What the file gives this node, in whichever namespace, over what it gives every node."""
     sections = _sections(read_yaml(path), "")
     shared = [values for name, values in sections.items() if name.endswith("*")]

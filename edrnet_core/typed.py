@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from edrnet_core.errors import EdrnetError
 
@@ -14,18 +14,25 @@ _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: 
 
 
 def from_mapping(cls: type[T], values: Mapping[str, Any]) -> T:
-    """Build `cls`, whose fields all have defaults, refusing unknown names and values of the wrong kind."""
-    defaults = vars(cls())
-    for name in values.keys() - defaults.keys():
-        close = difflib.get_close_matches(str(name), defaults, n=1)
-        fix = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(defaults)}."
+    """Build the dataclass `cls`, refusing unknown names and values of the wrong kind."""
+    kinds = get_type_hints(cls)
+    for name in values.keys() - kinds.keys():
+        close = difflib.get_close_matches(str(name), kinds, n=1)
+        fix = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(kinds)}."
         raise EdrnetError(f"There is no setting called {name!r}. {fix}")
-    return cls(**{name: _convert(name, value, type(defaults[name])) for name, value in values.items()})
+    return cls(**{name: _convert(name, value, kinds[name]) for name, value in values.items()})
 
 
-def _convert(name: str, value: Any, kind: type) -> Any:
+def _convert(name: str, value: Any, kind: Any) -> Any:
+    if get_origin(kind) is tuple:
+        return tuple(
+            _convert(name, item, get_args(kind)[0]) for item in (value if isinstance(value, list | tuple) else [value])
+        )
+    kind = get_origin(kind) or kind
     if type(value) is kind:
         return value
+    if kind is str and isinstance(value, list) and value and all(type(item) in (int, float) for item in value):
+        return " ".join(map(str, value))  # as ROS users write a pose
     if kind in (int, float) and type(value) in (int, float, str):  # YAML reads 1e-3 as text
         try:
             if kind is float or float(value).is_integer():

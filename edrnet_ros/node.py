@@ -114,6 +114,8 @@ class DepthCompletionNode(Node):
             return problem
         if not self._worker.wanted():
             return Status(Level.OK, "Idle: the inputs pair, but no output has a subscriber.")
+        if mismatch := self._worker.completer.mismatch:
+            return Status(Level.WARN, mismatch)
         return Status(Level.OK, "Completing depth.")
 
     def _silence(self, role: Role) -> Status:

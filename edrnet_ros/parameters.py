@@ -7,7 +7,7 @@ from dataclasses import fields
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
-from edrnet_core.settings import Settings
+from edrnet_core.settings import ROS_OWN_PARAMETERS, Settings
 from edrnet_core.typed import from_mapping
 
 
@@ -24,6 +24,6 @@ def declare_settings(node: Node) -> Settings:
         values[setting.name] = node.declare_parameter(setting.name, setting.default, descriptor).value
 
     # rclpy ignores parameters that are not declared, and offers no public way to see a misspelt one.
-    for name in node._parameter_overrides.keys() - {*values, "use_sim_time"}:
+    for name in node._parameter_overrides.keys() - {*values, *ROS_OWN_PARAMETERS}:
         node.get_logger().warning(f"There is no parameter {name!r}, so it is ignored. See docs/parameters.md.")
     return from_mapping(Settings, values)

@@ -29,14 +29,15 @@ def completer():
 
 @pytest.fixture
 def edrnet(capsys):
-    """Runs a command in this process, and returns its standard output or, with `fails`, its one-line error."""
+    """Runs a command in this process, and returns its standard output or, with `fails`, its one message."""
 
     def run(*arguments, fails=False):
         status = main([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
         assert status == int(fails), err
         if fails:
-            assert len(err.splitlines()) == 1, err
+            assert err.count("error:") == 1, err
+            assert "Traceback" not in err
         return err if fails else out
 
     return run

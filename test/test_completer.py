@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import ROOT, box_scene, rings
 
 from edrnet_core import Completer
-from edrnet_core.runtime.preprocess import neighbouring_returns
+from edrnet_core.runtime.neighbours import neighbouring_returns
 
 
 @pytest.fixture(scope="module", params=["edrnet-rt", "classical"])

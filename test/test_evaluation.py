@@ -1,12 +1,14 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
-from support import make_bag, rig_records
+from support import box_scene, make_bag, require, rig_records, rings
 
-from edrnet_core.evaluation.folder import Sample, write_sample
-from edrnet_core.evaluation.metrics import score
-from edrnet_core.recordings.pictures import write_rgb
+from edrnet_core.datasets import Sample
+from edrnet_core.datasets.folder import write_sample
+from edrnet_core.evaluation.metrics import score, ssim_map, structure
+from edrnet_core.recordings.pictures import read_depth, write_rgb
 
 
 def test_metrics_match_a_hand_calculation():
@@ -18,6 +20,48 @@ def test_metrics_match_a_hand_calculation():
         "imae_per_km": 625,
     }
     assert {name: scores[name] for name in expected} == pytest.approx(expected)
+
+
+def test_ratio_metrics_match_a_hand_calculation():
+    scores = score(np.array([1.2, 2 / 1.5, 3 * 1.9, 4 * 2.0]), np.array([1.0, 2, 3, 4]))
+    assert [scores[f"delta{n}"] for n in (1, 2, 3)] == [0.25, 0.5, 0.75]
+    assert scores["rel"] == pytest.approx((0.2 + 1 / 3 + 0.9 + 1) / 4)
+    assert scores["r2"] == pytest.approx(1 - (0.2**2 + (2 / 3) ** 2 + 2.7**2 + 4**2) / 5)
+
+
+def test_ssim_matches_its_definition_in_one_window():
+    a, b = np.random.default_rng(0).uniform(1, 9, (2, 11, 11))
+    weights = np.exp(-np.square(np.mgrid[-5:6, -5:6]).sum(0) / (2 * 1.5**2)).ravel()
+    (var_a, covariance), (_, var_b) = np.cov(a.ravel(), b.ravel(), aweights=weights, bias=True)
+    mean_a, mean_b = (np.average(plane.ravel(), weights=weights) for plane in (a, b))
+    c1, c2 = (0.01 * b.max()) ** 2, (0.03 * b.max()) ** 2
+    expected = (2 * mean_a * mean_b + c1) * (2 * covariance + c2) / (mean_a**2 + mean_b**2 + c1) / (var_a + var_b + c2)
+    assert ssim_map(a, b)[5, 5] == pytest.approx(expected)
+
+
+def test_structure_ignores_pixels_without_truth_and_edge_ssim_ignores_an_offset():
+    depth = box_scene()[1]
+    truth = rings(depth, 3)
+    assert structure(np.where(truth > 0, depth, 50), truth) == pytest.approx({"ssim": 1, "edge_ssim": 1})
+    shifted = structure(depth + 4, truth)
+    assert shifted["ssim"] < 0.95
+    assert shifted["edge_ssim"] == pytest.approx(1)
+
+
+def test_pictures_and_a_submission(edrnet, tmp_path):
+    require("matplotlib")
+    rgb, depth = box_scene()
+    write_sample(tmp_path / "set", "box", Sample(rgb, rings(depth, 3), depth))
+    edrnet("evaluate", tmp_path / "set", "--pictures", tmp_path / "pictures")
+    charts = {"error_by_range", "error_by_lines", "predicted_against_true", "features", "box"}
+    assert {path.stem for path in (tmp_path / "pictures").rglob("*.png")} == charts
+
+    shutil.rmtree(tmp_path / "set/groundtruth_depth")
+    assert "--submission" in edrnet("evaluate", tmp_path / "set", fails=True)
+    edrnet("evaluate", tmp_path / "set", "--submission", tmp_path / "submission")
+    submitted = read_depth(tmp_path / "submission/box.png")
+    assert submitted.min() > 0
+    assert np.median(np.abs(submitted - depth)) < 0.05
 
 
 def test_scores_are_averaged_over_images_and_folder_faults_are_named(edrnet, tmp_path):

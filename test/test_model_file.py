@@ -14,9 +14,9 @@ def test_the_shipped_model_is_small_and_describes_itself(edrnet):
     assert SHIPPED["edrnet-rt"].stat().st_size < 4_000_000
     with zipfile.ZipFile(SHIPPED["edrnet-rt"]) as archive:
         assert archive.namelist() == ["manifest.json", "model.onnx", "weights.safetensors"]
-    manifest = json.loads(edrnet("models", "--json"))["edrnet-rt"]
+    manifest = json.loads(edrnet("models", "edrnet-rt", "--json"))["edrnet-rt"]
     assert (manifest["format_version"], manifest["licence"]) == (1, "Apache-2.0")
-    assert set(manifest["trained_for"]) == {"size", "density", "range"}
+    assert set(manifest["trained_for"]) >= {"size", "density", "range"}
 
 
 def test_inference_needs_only_the_stored_graph(tmp_path, completer):
@@ -49,3 +49,22 @@ def test_unknown_names_list_the_choices():
         Completer("edrnet-xl")
     with pytest.raises(EdrnetError, match="auto, tensorrt, openvino, torch"):
         Completer(backend="tpu")
+
+
+@pytest.mark.parametrize(
+    ("change", "finding"),
+    [
+        ({}, ""),
+        ({"density": [0.4, 0.5]}, "8.33% of its pixels"),
+        ({"range": [0.5, 5]}, "median depth is 10.0 m"),
+        ({"size": [960, 1280]}, "320×240, against 1280×960"),
+    ],
+)
+def test_an_input_far_from_training_is_warned_of_once(tmp_path, caplog, change, finding):
+    model = ModelFile.load("edrnet-rt")
+    trained_for = {"size": [240, 320], "density": [0.05, 0.1], "range": [1, 80], "scale_free": False} | change
+    replace(model, manifest=replace(model.manifest, trained_for=trained_for)).save(tmp_path / "model.edrnet")
+    completer, (rgb, depth) = Completer(tmp_path / "model.edrnet", "openvino"), box_scene()
+    for _ in range(2):
+        completer.complete(rgb, rings(depth))
+    assert [finding in record.message for record in caplog.records] == ([True] if finding else [])

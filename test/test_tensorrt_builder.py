@@ -17,7 +17,6 @@ from edrnet_core.runtime import hardware
 from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.openvino import OpenVinoBackend
-from edrnet_core.runtime.preprocess import grid_shape
 from edrnet_core.runtime.probes import disagreement, probe_frame
 from edrnet_core.runtime.tensorrt.builder import build_engine
 from edrnet_core.runtime.tensorrt.precision import to_half
@@ -30,15 +29,15 @@ MODEL = ModelFile.load("edrnet-rt")
     ("precision", "size"), [("fp32", (375, 1242)), ("fp16", (375, 1242)), ("fp16", (1, 1)), ("fp16", (2160, 3840))]
 )
 def test_the_shipped_model_builds(precision, size):
-    assert len(build_engine(MODEL, grid_shape(*size), precision)) > len(MODEL.weights) / 4
+    assert len(build_engine(MODEL, size, precision)) > len(MODEL.weights) / 4
 
 
 def test_the_real_parser_refuses_mixed_precision():
-    graph = onnx.load_model_from_string(to_half(MODEL.graph, MODEL.manifest.fp16_scope))
+    graph = onnx.load_model_from_string(to_half(MODEL.graph, MODEL.manifest.fp16_scopes))
     convolution = next(node for node in graph.graph.node if node.op_type == "Conv")
     convolution.input[1] = convolution.input[1].removesuffix("/cast")
     with pytest.raises(BackendError, match="TensorRT c"):
-        build_engine(replace(MODEL, graph=graph.SerializeToString()), (32, 32), "fp32")
+        build_engine(replace(MODEL, graph=graph.SerializeToString()), (64, 64), "fp32")
 
 
 class MaxPool(OpRun):
@@ -53,7 +52,7 @@ class MaxPool(OpRun):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning:onnx")
 def test_fp16_covers_the_convolutions_and_spares_metric_depth():
     half = onnx.shape_inference.infer_shapes(
-        onnx.load_model_from_string(to_half(MODEL.graph, "/trunk/")), strict_mode=True
+        onnx.load_model_from_string(to_half(MODEL.graph, ["/trunk/"])), strict_mode=True
     )
     halved = {
         value.name for value in half.graph.value_info if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
@@ -63,9 +62,8 @@ def test_fp16_covers_the_convolutions_and_spares_metric_depth():
     assert all(node.name.startswith("/trunk/") for node in nodes if node.output[0] in halved)
 
     in_real_fp16 = ReferenceEvaluator(half, new_ops=[MaxPool])
-    difference = disagreement(
-        lambda inputs: in_real_fp16.run(None, inputs), OpenVinoBackend(MODEL.graph, 1).infer, 64, 64
-    )
+    candidate = lambda inputs: dict(zip(MODEL.manifest.outputs, in_real_fp16.run(None, inputs), strict=True))  # noqa: E731
+    difference = disagreement(candidate, OpenVinoBackend(MODEL.graph, 1).infer, MODEL.manifest.inputs, (64, 64))
     assert 0 < difference < TOLERANCE / 2
 
 

@@ -1,122 +1,191 @@
+import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import box_scene, require, rings
+from support import CAMERA, ROOT, box_scene, require, rings
 
-torch, onnx = require("torch"), require("onnx")
+torch = require("torch")
+
+import safetensors.torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from edrnet_core import Completer, EdrnetError
-from edrnet_core.models import create, sadrt
+from edrnet_core.datasets import Sample
+from edrnet_core.datasets.folder import write_sample
 from edrnet_core.runtime.model_file import ModelFile
-from edrnet_core.runtime.preprocess import prepare
-from edrnet_core.runtime.probes import probe_frame
-from edrnet_core.training import export
-from edrnet_core.training.data import SimulatedSamples
-from edrnet_core.training.losses import confidence_loss, depth_loss
-from edrnet_core.training.recipe import Recipe
-from edrnet_core.training.trainer import Trainer
+from edrnet_core.training import ablation
+from edrnet_core.training.distributed import World
+from edrnet_core.training.recipe import SHIPPED_RECIPES, Recipe
+from edrnet_core.training.trainer import Trainer, learning_rate
 
-TINY = {
-    "views": 4,
-    "view_height": 96,
-    "view_width": 128,
-    "crop_height": 64,
-    "crop_width": 96,
-    "batch_size": 2,
-    "steps": 4,
-}
-OVERRIDES = ["--set", *(f"{name}={value}" for name, value in TINY.items())]
+ALONE = World(torch.device("cpu"))
+TINY = {"crop": [64, 64], "batch_size": 4, "steps": 4, "model_config.width": 4, "model_config.dfu_width": 8}
 
 
-def test_every_parameter_gets_a_gradient():
-    torch.manual_seed(0)
-    network = create("edrnet-rt")
-    depth, confidence = network(**{name: torch.from_numpy(x) for name, x in prepare(*probe_frame(256, 256)).items()})
-    (depth.log().mean() + confidence.mean()).backward()
-    assert [name for name, parameter in network.named_parameters() if not parameter.grad.abs().sum() > 0] == []
+def as_options(overrides):
+    return ["--set", *(f"{name}={value}" for name, value in overrides.items())]
 
 
-def test_routing_updates_again_only_the_tokens_of_highest_entropy():
-    torch.manual_seed(0)
-    block, features = sadrt.DynamicRoutingTransformer(8, heads=1, reduction=1, expansion=1), torch.randn(1, 8, 4, 4)
-    block.query.weight.data *= 8
-    tokens = features[0].flatten(1).T
-    context = block.context_norm(tokens)
-    weights = (block.query(block.query_norm(tokens)) @ block.key(context).T / 8**0.5).softmax(1)
-    once = tokens + block.output(weights @ block.value(context))
-    changed = (block(features)[0].flatten(1).T - once - block.mlp(block.mlp_norm(once))).abs().amax(1) > 1e-5
-    entropy = -(weights * weights.log()).sum(1)
-    assert changed.tolist() == (entropy > entropy.topk(8).values[-1]).tolist()
+def weights_of(path):
+    return safetensors.torch.load(ModelFile.load(path).weights)
 
 
-def test_losses_match_a_hand_calculation():
-    as_map = lambda *values: torch.tensor(values).reshape(1, 1, 1, -1)  # noqa: E731
-    depth, truth = as_map(2.0, 8.0, 5.0, 5.0), as_map(2.0, 6.0, 0.0, torch.inf)
-    assert depth_loss(depth, truth, 0.5) == pytest.approx(0.251**0.5 + 0.5 * (2**0.5 / 4 + 0.001) ** 0.5)
-    expected = -np.log([0.8, 0.7, 0.9]).sum() / 4
-    assert confidence_loss(as_map(0.8, 0.3, 0.5, 0.1), depth, truth) == pytest.approx(expected, rel=1e-4)
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """Three validation frames, which two processes cannot share evenly."""
+    root = tmp_path_factory.mktemp("data")
+    for index in range(9):
+        rgb, depth = box_scene(2 + index / 2, 9 + index, CAMERA.resized(96, 80))
+        write_sample(root / ("train" if index < 6 else "val"), f"{index}", Sample(rgb, rings(depth, 3), depth))
+    return root
 
 
-def test_the_network_learns(tmp_path):
-    recipe = Recipe(**TINY | {"steps": 70})
-    samples, trainer = SimulatedSamples(recipe, threads=1), Trainer(recipe, tmp_path / "last.ckpt")
-    batch = torch.utils.data.default_collate([samples[0], samples[1]])
-    losses = [trainer.learn(dict(batch)) for _ in range(recipe.steps)]
-    assert losses[-1] < 0.8 * losses[0]
+@pytest.fixture(scope="module")
+def first_stage(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    Trainer(Recipe.load("ednet-kitti", TINY, {"data": str(data)}), folder, ALONE, 1).run()
+    return folder / "best.ckpt"
 
 
-def test_a_resumed_run_ends_with_the_same_weights(tmp_path, monkeypatch):
-    recipe, save = Recipe(**TINY, checkpoint_every=2), Trainer.save
-    Trainer(recipe, tmp_path / "whole.ckpt", threads=1).run()
-
-    def save_and_stop(trainer):
-        save(trainer)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Trainer, "save", save_and_stop)
-        with pytest.raises(KeyboardInterrupt):
-            Trainer(recipe, tmp_path / "broken.ckpt", threads=1).run()
-    Trainer(recipe, tmp_path / "broken.ckpt", threads=1).run()
-    assert ModelFile.load(tmp_path / "broken.ckpt").weights == ModelFile.load(tmp_path / "whole.ckpt").weights
-    with pytest.raises(EdrnetError, match="another seed"):
-        Trainer(replace(recipe, seed=1), tmp_path / "whole.ckpt")
+def test_recipes_follow_the_papers_schedules():
+    edrnet, dfu = Recipe.load("edrnet-kitti"), Recipe.load("dfu-nyu")
+    assert [learning_rate(edrnet, epoch / 100) * 1000 for epoch in (0, 49.9, 50.1, 95)] == [1, 1, 0.5, 1 / 32]
+    assert [learning_rate(dfu, epoch / 35) * 1000 for epoch in (4.9, 5.1, 34)] == [1, 0.5, 1 / 64]
+    assert (dfu.batch_size, dfu.loss, dfu.weight_decay, dfu.points, dfu.freeze_trunk) == (8, "l1_l2", 1e-6, 500, True)
+    assert all(Recipe.load(name).model for name in SHIPPED_RECIPES)
 
 
-def test_train_then_export_then_complete(edrnet, tmp_path):
-    edrnet("train", "edrnet-rt", "-o", tmp_path, *OVERRIDES)
-    edrnet("export", tmp_path / "last.ckpt", "-o", tmp_path / "again.edrnet")
+def test_the_shipped_model_is_what_the_shipped_recipe_describes():
+    training, recipe = ModelFile.load("edrnet-rt").manifest.training, Recipe.load("edrnet-rt")
+    assert (training["recipe"], training["step"]) == (recipe.essentials(), recipe.steps)
+
+
+def test_train_from_the_simulator_then_export_then_complete(edrnet, tmp_path):
+    tiny = {
+        "views": 4,
+        "view_size": [96, 128],
+        "crop": [64, 96],
+        "steps": 4,
+        "validation_frames": 2,
+        "validate_every": 2,
+    }
+    edrnet("train", "edrnet-rt", "-o", tmp_path, *as_options(tiny))
+    edrnet("export", tmp_path / "best.ckpt", "-o", tmp_path / "again.edrnet")
     rgb, depth = box_scene()
-    checkpoint, model = Completer(tmp_path / "last.ckpt"), Completer(tmp_path / "again.edrnet", "openvino")
+    checkpoint, model = Completer(tmp_path / "best.ckpt"), Completer(tmp_path / "again.edrnet", "openvino")
     assert checkpoint.backend.startswith("torch")
     assert np.allclose(checkpoint.complete(rgb, rings(depth)).depth, model.complete(rgb, rings(depth)).depth, rtol=1e-3)
     with pytest.raises(EdrnetError, match="edrnet export"):
         Completer(tmp_path / "last.ckpt", "openvino")
 
-
-def test_the_shipped_model_is_what_the_shipped_recipe_describes():
-    training = ModelFile.load("edrnet-rt").manifest.training
-    recipe = Recipe.load("edrnet-rt", {})
-    assert (Recipe(**training["recipe"]), training["step"]) == (recipe, recipe.steps)
-
-
-@pytest.mark.parametrize("size", [(375, 1242), (1600, 1400)])
-def test_the_shipped_graph_and_weights_agree(completer, size):
-    frame = probe_frame(*size)
-    difference = Completer(backend="torch").complete(*frame).depth / completer.complete(*frame).depth - 1
-    assert np.abs(difference).mean() < 1e-4
+    board = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    errors = [event.value for event in board.Scalars("validation/rmse_mm")]
+    assert (len(board.Scalars("training/loss")), len(errors), len(board.Images("validation/0"))) == (4, 2, 2)
+    assert ModelFile.load(tmp_path / "model.edrnet").manifest.training["best"]["rmse_mm"] == pytest.approx(min(errors))
 
 
-def test_the_shipped_graph_is_standard_opset_17():
-    graph = onnx.load_model_from_string(ModelFile.load("edrnet-rt").graph)
-    assert [(entry.domain, entry.version) for entry in graph.opset_import] == [("", 17)]
-    assert {node.op_type for node in graph.graph.node} <= export.ALLOWED_OPERATORS
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+def test_a_resumed_run_ends_with_the_same_weights(data, tmp_path, monkeypatch, precision):
+    changes = {"data": str(data), "model": "lrru-mini", "precision": precision, "steps": 2, "batch_size": 1}
+    recipe, save = Recipe.load("lrru-kitti", TINY, changes, {"checkpoint_every": 1}), Trainer.save
+    Trainer(recipe, tmp_path / "whole", ALONE, 1).run()
+
+    def save_and_stop(trainer, name):
+        save(trainer, name)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "save", save_and_stop)
+        with pytest.raises(KeyboardInterrupt):
+            Trainer(recipe, tmp_path / "broken", ALONE, 1).run()
+    resumed = Trainer(recipe, tmp_path / "broken", ALONE, 1)
+    assert resumed.step == 1
+    resumed.run()
+    assert ModelFile.load(tmp_path / "broken/last.ckpt") == ModelFile.load(tmp_path / "whole/last.ckpt")
+    with pytest.raises(EdrnetError, match="another seed"):
+        Trainer(replace(recipe, seed=1), tmp_path / "whole", ALONE)
 
 
-def test_export_refuses_a_graph_that_differs_from_pytorch(tmp_path, monkeypatch):
-    to_onnx = export.to_onnx
-    monkeypatch.setattr(export, "to_onnx", lambda network: to_onnx(create("edrnet-rt").eval()))
-    with pytest.raises(EdrnetError, match="differs from PyTorch"):
-        export.export(ModelFile.load("edrnet-rt"), tmp_path / "model.edrnet")
-    assert list(tmp_path.iterdir()) == []
+def test_accumulation_keeps_the_global_batch(data, tmp_path):
+    gradients = []
+    for device_batch_size in (4, 3):
+        recipe = Recipe.load(
+            "ednet-kitti", TINY, {"data": str(data), "device_batch_size": device_batch_size, "steps": 1}
+        )
+        trainer = Trainer(recipe, tmp_path / str(device_batch_size), ALONE, 1)
+        trainer.network.eval().train = trainer.network.trunk.train = lambda *_: (
+            None
+        )  # batch norm sees one pass at a time
+        trainer.run()
+        gradients.append(torch.cat([parameter.grad.flatten() for parameter in trainer.learnable]))
+    assert trainer.passes == 2
+    assert torch.allclose(*gradients, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("recipe", ["ednet-kitti", "dfu-kitti"])
+def test_two_processes_give_what_one_does(edrnet, data, first_stage, tmp_path, recipe):
+    second_stage = ["--init", first_stage, "--set", "model=ednet-single+dfu1"] if recipe == "dfu-kitti" else []
+    options = [recipe, "--data", data, "--threads", 1, "--json", *as_options(TINY), *second_stage]
+    alone = json.loads(edrnet("train", *options, "-o", tmp_path / "one"))["validation"]
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        "--master-port=29731",
+    ]
+    command = [*torchrun, "-m", "edrnet_core", "train", *map(str, options), "-o", tmp_path / "two"]
+    together = json.loads(subprocess.check_output(command, cwd=ROOT, timeout=300))["validation"]
+    assert together == pytest.approx(alone, rel=2e-3, abs=1e-3)
+
+    scored = json.loads(edrnet("evaluate", data, "--model", tmp_path / "two/best.ckpt", "--json"))["scores"]
+    assert next(iter(scored.values()))["rmse_mm"] == pytest.approx(together["rmse_mm"], rel=0.1)
+    if second_stage:
+        before, after = weights_of(first_stage), weights_of(tmp_path / "two/last.ckpt")
+        assert all(torch.equal(value, after[key]) for key, value in before.items() if key.startswith("trunk."))
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(edrnet, data, tmp_path):
+    options = as_options(TINY | {"learning_rate": 1e30, "checkpoint_every": 1, "validate_every": 9})
+    assert "not finite at step 2" in edrnet(
+        "train", "ednet-kitti", "--data", data, "-o", tmp_path, *options, fails=True
+    )
+    assert ModelFile.load(tmp_path / "last.ckpt").manifest.training["step"] == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["nothing"], "edrnet-kitti"),
+        (["dfu-kitti"], "--init"),
+        (["dfu-kitti", "--init", "edrnet-rt"], "same model and model_config"),
+        (["ednet-kitti", "--set", "crop=[512,512]"], "smaller than the crop"),
+        (["ednet-kitti", "--set", "lines=[20]"], "64, 32, 16, 8, 4"),
+        (["ednet-kitti", "--set", "stepz=1"], "Did you mean steps"),
+        (["ednet-kitti", "--data", ROOT / "config"], "proj_depth"),
+    ],
+)
+def test_bad_requests_name_their_cause(edrnet, data, tmp_path, arguments, cause):
+    name, *rest = arguments
+    assert cause in edrnet("train", name, "--data", data, "-o", tmp_path, *as_options(TINY), *rest, fails=True)
+
+
+def test_an_ablation_trains_both_stages_and_repeats_no_run(edrnet, data, tmp_path, monkeypatch):
+    variants = dict(list(ablation.STUDIES["dfu"]["variants"].items())[:2])
+    monkeypatch.setitem(ablation.STUDIES["dfu"], "variants", variants)
+    command = ["ablate", "dfu", "--data", data, "--seeds", 2, "-o", tmp_path, *as_options(TINY | {"steps": 1})]
+    table = edrnet(*command)
+    assert "dfu: plain guidance" in table
+    assert len(list(tmp_path.iterdir())) == 4
+    monkeypatch.setattr(ablation, "Trainer", None)
+    assert edrnet(*command) == table
+
+
+def test_no_effect_is_claimed_within_the_noise_between_seeds():
+    assert ablation.verdict([98, 108, 103], [100, 110, 120]) == "within noise"
+    assert ablation.verdict([50, 51, 52], [100, 101, 102]) == "better"
+    assert ablation.verdict([50], [100]) == "needs more seeds"

@@ -5,11 +5,9 @@ from __future__ import annotations
 import json
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from edrnet_core.errors import EdrnetError
 from edrnet_core.settings import BACKENDS, Settings
 
 SIDE_RANGE = (32, 8192)
@@ -36,28 +34,6 @@ def add_topics(parser: ArgumentParser) -> None:
 def add_output(parser: ArgumentParser, what: str) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, help=what)
     parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
-
-
-def check_output(arguments: Namespace, sources: Sequence[Path] = (), contents: Sequence[str] = ()) -> None:
-    """Refuse to replace anything unasked and, even when asked, an input or a folder with other things in it.
-
-    `contents` are patterns for what the command writes into its folder; without them it writes a file.
-    """
-    output = arguments.output
-    if not output.exists():
-        return
-    if not arguments.overwrite:
-        raise EdrnetError(f"{output} already exists. Choose another output, or pass --overwrite.")
-    for source in (source.resolve() for source in sources):
-        if source.is_relative_to(output.resolve()) or output.resolve().is_relative_to(source):
-            raise EdrnetError(f"Replacing {output} would harm the input. Choose another output.")
-    if output.is_dir() != bool(contents):
-        raise EdrnetError(
-            f"{output} is not a {'folder' if contents else 'file'}, so it is kept. Choose another output."
-        )
-    for entry in output.iterdir() if contents else ():
-        if not any(fnmatch(entry.name, pattern) for pattern in contents):
-            raise EdrnetError(f"{output} holds {entry.name}, which this command did not write. Choose another output.")
 
 
 def add_json(parser: ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from edrnet_core.cli import common
-from edrnet_core.files import staged
+from edrnet_core.cli.output import new_output
 from edrnet_core.pipeline.frame import completer_for
 from edrnet_core.pipeline.outputs import OUTPUTS
 from edrnet_core.recordings import exports, open_recording
@@ -30,13 +30,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     settings, start = common.settings_from(arguments), time.monotonic()
-    common.check_output(arguments, [arguments.input], [*BAG_CONTENTS, *exports.NAMES.values()])
+    contents = [*BAG_CONTENTS, *exports.CONTENTS]
     topics = [topic for topic in OUTPUTS if topic in arguments.topics]
     files = [kind for kind in exports.NAMES if getattr(arguments, kind)]
-    with open_recording(arguments.input) as recording:
+    with (
+        new_output(arguments.output, arguments.overwrite, [arguments.input], contents) as folder,
+        open_recording(arguments.input) as recording,
+    ):
         inputs, completer = Inputs.find(recording, arguments.image, arguments.points), completer_for(settings)
-        with staged(arguments.output) as folder:
-            summary = complete_recording(inputs, completer, settings, folder, topics, files)
+        summary = complete_recording(inputs, completer, settings, folder, topics, files)
     seconds = time.monotonic() - start
     common.report(
         arguments,

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from edrnet_core.cli import common
+from edrnet_core.cli.output import new_output
 from edrnet_core.runtime.model_file import ModelFile
 
 
@@ -14,11 +15,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    common.check_output(arguments, [Path(arguments.checkpoint)])
     source = ModelFile.load(arguments.checkpoint)
 
     from edrnet_core.training.export import export
 
-    difference = export(source, arguments.output)
+    with new_output(arguments.output, arguments.overwrite, [Path(arguments.checkpoint)]) as file:
+        difference = export(source, file)
     content = {"model": str(arguments.output), "difference": difference}
     common.report(arguments, content, f"Exported {arguments.output}. It differs from PyTorch by {difference:.1e}.")

@@ -15,15 +15,18 @@ from edrnet_core.errors import EdrnetError
 # Only the chosen command's module is imported.
 COMMANDS = {
     "complete": "complete a recording into a ROS 2 bag",
-    "evaluate": "score a model on a KITTI-layout folder, beside classical",
+    "evaluate": "score a model on a data set, beside classical",
     "bench": "time the pipeline, stage by stage",
     "engine": "build the TensorRT engine ahead of first use",
-    "models": "list the shipped models, or describe a model file",
+    "models": "list the networks and their sizes, or describe a model file",
     "simulate": "make frames or a drive with the simulator",
     "train": "train a model from a recipe",
+    "ablate": "run the papers' ablations, and print their table",
     "export": "turn a checkpoint into a model file",
 }
-_EXTRAS = {"numba": "sim", "torch": "train", "safetensors": "train", "onnx": "train"}
+_EXTRAS = {"numba": "sim", "lpips": "lpips"} | dict.fromkeys(
+    ("torch", "safetensors", "onnx", "tensorboard", "h5py", "matplotlib"), "train"
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -48,7 +51,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def exit_status(program: str, work: Callable[[], None]) -> int:
     """Run `work`. A failure that the user can mend is printed as one message, with no traceback."""
     logging.basicConfig(format=f"{program}: %(message)s")
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial output is removed
+    endings = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL]
+    for number in endings:
+        signal.signal(number, signal.default_int_handler)  # like Ctrl-C, so that partial output is removed
     try:
         work()
     except KeyboardInterrupt:
@@ -64,6 +69,7 @@ def exit_status(program: str, work: Callable[[], None]) -> int:
     else:
         return 0
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number in endings:
+            signal.signal(number, signal.SIG_DFL)
     print(f"{program}: error: {message}", file=sys.stderr)
     return 1

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import importlib.util
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
@@ -8,16 +9,52 @@ from edrnet_core.runtime.model_file import SHIPPED, ModelFile
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("model", nargs="*", help="names or files (default: the shipped models)")
+    parser.add_argument("model", nargs="*", help="model files or shipped names to describe, instead of the list")
     common.add_json(parser)
 
 
 def run(arguments: Namespace) -> None:
-    manifests = {name: ModelFile.load(name).manifest for name in arguments.model or SHIPPED}
+    if arguments.model or not importlib.util.find_spec("torch"):
+        _describe(arguments)
+    else:
+        _list_networks(arguments)
+
+
+def _describe(arguments: Namespace) -> None:
+    manifests = {name: ModelFile.load(name).manifest for name in arguments.model or SHIPPED if name != "classical"}
     rows = [[name, each.architecture, each.training.get("step", "-"), each.licence] for name, each in manifests.items()]
-    common.report(
-        arguments,
-        {name: asdict(manifest) for name, manifest in manifests.items()},
-        common.table(["model", "architecture", "steps trained", "licence"], rows),
-        "classical, a morphological fill with no weights, is always available.",
+    table = common.table(["model", "architecture", "steps trained", "licence"], rows)
+    note = (
+        []
+        if set(arguments.model) - {"classical"}
+        else ["classical needs no weights. With the train extra, this lists every network."]
     )
+    common.report(arguments, {name: asdict(manifest) for name, manifest in manifests.items()}, table, *note)
+
+
+def _list_networks(arguments: Namespace) -> None:
+    from edrnet_core.models.cost import REPORTED, cost
+
+    content, rows = {}, []
+    for name, reported in REPORTED.items():
+        (parameters, gmac), (paper_parameters, paper_gmac) = cost(name), reported or (None, None)
+        content[name] = {
+            "parameters_m": parameters,
+            "paper_parameters_m": paper_parameters,
+            "gmac": gmac,
+            "paper_gmac": paper_gmac,
+        }
+        rows.append(
+            [
+                name,
+                f"{parameters:.2f}",
+                str(paper_parameters or "-"),
+                gmac,
+                paper_gmac or "-",
+                "yes" * (name in SHIPPED),
+            ]
+        )
+    table = common.table(
+        ["network", "parameters (M)", "reported", "GMAC at 1216×352", "reported", "weights shipped"], rows
+    )
+    common.report(arguments, content, table, "Any network takes +dfu1, +dfu2 or +dfu3. classical needs no weights.")

@@ -8,8 +8,8 @@ import numpy as np
 from tqdm import tqdm
 
 from edrnet_core.cli import common
-from edrnet_core.evaluation.folder import IMAGES, INPUTS, TRUTHS, write_sample
-from edrnet_core.files import staged
+from edrnet_core.cli.output import new_output
+from edrnet_core.datasets.folder import CONTENTS, write_sample
 from edrnet_core.recordings.writer import BAG_CONTENTS, write_bag
 from edrnet_core.runtime.hardware import cpu_count
 from edrnet_core.simulation.drive import drive
@@ -27,9 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    common.check_output(arguments, contents=BAG_CONTENTS if arguments.drive else (IMAGES, INPUTS, TRUTHS))
+    contents = BAG_CONTENTS if arguments.drive else [f"{folder}/{'[0-9]' * 6}.*" for folder in CONTENTS]
     (width, height), seed = arguments.size, arguments.seed % 2**32
-    with staged(arguments.output) as folder:
+    with new_output(arguments.output, arguments.overwrite, contents=contents) as folder:
         (_write_drive if arguments.drive else _write_frames)(folder, arguments.frames, seed, height, width)
     print(f"Simulated {arguments.frames} frames: {arguments.output}")
 

@@ -1,40 +1,72 @@
-"""Errors as KITTI's devkit takes them: over the pixels with truth, for each image, then averaged."""
+"""Errors as KITTI's devkit takes them: over the pixels with truth, for each image, then averaged.
+
+Depth and truth are (H, W), metres. Truth is 0 where there is none.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
+import cv2
 import numpy as np
-from tqdm import tqdm
-
-from edrnet_core.evaluation.folder import SampleFolder
-from edrnet_core.pipeline.completer import Completer
 
 Scores = dict[str, float]
 
 
+def labelled(truth: np.ndarray) -> np.ndarray:
+    return (truth > 0) & np.isfinite(truth)
+
+
 def score(depth: np.ndarray, truth: np.ndarray) -> Scores:
-    """Both are (H, W), metres; truth is 0 where there is none."""
-    known = (truth > 0) & np.isfinite(truth)
+    known = labelled(truth)
     depth, truth = depth[known].astype(np.float64), truth[known].astype(np.float64)
-    error, inverse_error = 1000 * (depth - truth), 1000 * (1 / depth - 1 / truth)
-    return {
-        "rmse_mm": float(np.sqrt(np.mean(error**2))),
-        "mae_mm": float(np.abs(error).mean()),
-        "irmse_per_km": float(np.sqrt(np.mean(inverse_error**2))),
-        "imae_per_km": float(np.abs(inverse_error).mean()),
+    error, inverse_error = depth - truth, 1 / depth - 1 / truth
+    ratio = np.maximum(depth / truth, truth / depth)
+    scores = {
+        "rmse_mm": 1000 * np.sqrt(np.mean(error**2)),
+        "mae_mm": 1000 * np.abs(error).mean(),
+        "irmse_per_km": 1000 * np.sqrt(np.mean(inverse_error**2)),
+        "imae_per_km": 1000 * np.abs(inverse_error).mean(),
+        "rel": np.abs(error / truth).mean(),
+        **{f"delta{power}": np.mean(ratio < 1.25**power) for power in (1, 2, 3)},
+        "r2": 1 - np.mean(error**2) / truth.var() if truth.var() > 0 else float(not error.any()),
     }
+    return {name: float(value) for name, value in scores.items()}
 
 
-def average(scores: list[Scores]) -> Scores:
+def structure(depth: np.ndarray, truth: np.ndarray) -> Scores:
+    """SSIM of the maps, and of their Sobel magnitudes."""
+    maps = spread_from_truth(depth, truth)
+    edges = [np.hypot(cv2.Sobel(plane, cv2.CV_64F, 1, 0), cv2.Sobel(plane, cv2.CV_64F, 0, 1)) for plane in maps]
+    known = labelled(truth)
+    return {"ssim": float(ssim_map(*maps)[known].mean()), "edge_ssim": float(ssim_map(*edges)[known].mean())}
+
+
+def spread_from_truth(depth: np.ndarray, truth: np.ndarray) -> list[np.ndarray]:
+    """Both maps, with each pixel that lacks truth taken from the nearest that has it.
+
+    Measures with windows then see no holes, and nothing that was not measured. Dense truth is unchanged.
+    """
+    known = labelled(truth)
+    _, nearest = cv2.distanceTransformWithLabels(
+        (~known).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return [plane[known].astype(np.float64)[nearest - 1] for plane in (depth, truth)]
+
+
+def ssim_map(a: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Wang et al. (2004), with an 11×11 Gaussian window. The range is the reference's largest value."""
+
+    def mean(plane: np.ndarray) -> np.ndarray:
+        return cv2.GaussianBlur(plane, (11, 11), 1.5)
+
+    b, peak = reference, max(reference.max(), 1e-3)
+    c1, c2, mean_a, mean_b = (0.01 * peak) ** 2, (0.03 * peak) ** 2, mean(a), mean(b)
+    product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
+    return (
+        (2 * product + c1) / (squares + c1) * (2 * (mean(a * b) - product) + c2) / (mean(a * a + b * b) - squares + c2)
+    )
+
+
+def average(scores: Sequence[Scores]) -> Scores:
     return {name: float(np.mean([each[name] for each in scores])) for name in scores[0]}
-
-
-def evaluate(completers: Mapping[str, Completer], folder: SampleFolder) -> dict[str, Scores]:
-    """Every pixel with truth counts, valid or not."""
-    scores: dict[str, list[Scores]] = {name: [] for name in completers}
-    for index in tqdm(range(len(folder)), "Scoring", unit="frame", disable=None, leave=False):
-        sample = folder[index]
-        for name, completer in completers.items():
-            scores[name].append(score(completer.complete(sample.rgb, sample.sparse).depth, sample.truth))
-    return {name: average(each) for name, each in scores.items()}

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 
@@ -13,20 +16,48 @@ def conv_norm(
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True) if relu else nn.Identity())
 
 
+def conv_relu(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
+    """With no batch norm, which would lose the scale of depth."""
+    return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2), nn.ReLU(inplace=True))
+
+
+def doubling(inputs: int, outputs: int, bias: bool = True) -> nn.ConvTranspose2d:
+    return nn.ConvTranspose2d(inputs, outputs, 3, stride=2, padding=1, output_padding=1, bias=bias)
+
+
+def doubling_norm(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(doubling(inputs, outputs, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
 class InvertedResidual(nn.Module):
     """MobileNetV2's block: expand, filter each channel, project."""
 
-    def __init__(self, channels: int, expansion: int) -> None:
+    def __init__(self, inputs: int, outputs: int, expansion: int, stride: int = 1) -> None:
         super().__init__()
-        hidden = channels * expansion
+        hidden = inputs * expansion
+        self.has_shortcut = inputs == outputs and stride == 1
         self.body = nn.Sequential(
-            conv_norm(channels, hidden, 1),
-            conv_norm(hidden, hidden, groups=hidden),
-            conv_norm(hidden, channels, 1, relu=False),
+            conv_norm(inputs, hidden, 1),
+            conv_norm(hidden, hidden, stride=stride, groups=hidden),
+            conv_norm(hidden, outputs, 1, relu=False),
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        return features + self.body(features)
+        return features + self.body(features) if self.has_shortcut else self.body(features)
+
+
+class StochasticDepth(nn.Module):
+    """While training, drops a whole batch's branch with chance 1 - `survival`; afterwards scales it by `survival`."""
+
+    def __init__(self, survival: float) -> None:
+        super().__init__()
+        self.survival = survival
+
+    def forward(self, branch: Tensor) -> Tensor:
+        if self.survival == 1:
+            return branch
+        # A dropped branch is still computed, so that every process of a run meets at the same batch norms.
+        return branch * (float(torch.rand((), device="cpu") < self.survival) if self.training else self.survival)
 
 
 class Cbam(nn.Module):
@@ -43,3 +74,43 @@ class Cbam(nn.Module):
         features = features * torch.sigmoid(self.channel(mean) + self.channel(peak))
         summary = torch.cat([features.mean(1, keepdim=True), features.amax(1, keepdim=True)], 1)
         return features * torch.sigmoid(self.spatial(summary))
+
+
+class Residual(nn.Module):
+    """ResNet's basic block. `activation` replaces the inner ReLU, and `finish` acts on the branch before the sum."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        stride: int = 1,
+        activation: nn.Module | None = None,
+        finish: nn.Module | None = None,
+    ) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(
+            conv_norm(inputs, outputs, stride=stride, relu=False),
+            activation or nn.ReLU(inplace=True),
+            conv_norm(outputs, outputs, relu=False),
+            finish or nn.Identity(),
+        )
+        self.shortcut = nn.Sequential()
+        if stride > 1:  # apart from the convolution: with few channels, oneDNN's strided 1×1 corrupts memory
+            self.shortcut.append(nn.MaxPool2d(1, stride))
+        if stride > 1 or inputs != outputs:
+            self.shortcut.append(conv_norm(inputs, outputs, 1, relu=False))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu(self.shortcut(features) + self.branch(features))
+
+
+def residual_stages(inputs: int, widths: Sequence[int], survival: float) -> nn.ModuleList:
+    """Stages of two blocks, each but the first at half the last one's scale. Survival falls linearly from 1."""
+    chances = iter(1 - (1 - survival) * block / (2 * len(widths) - 1) for block in range(2 * len(widths)))
+    return nn.ModuleList(
+        nn.Sequential(
+            Residual(before, width, 2 if stage else 1, finish=StochasticDepth(next(chances))),
+            Residual(width, width, finish=StochasticDepth(next(chances))),
+        )
+        for stage, (before, width) in enumerate(pairwise([inputs, *widths]))
+    )

@@ -2,23 +2,45 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from edrnet_core.errors import EdrnetError
+from edrnet_core.models.dfu import Dfu
+from edrnet_core.models.ednet import EdNet
+from edrnet_core.models.edrnet import Edrnet
 from edrnet_core.models.edrnet_rt import EdrnetRt
+from edrnet_core.models.lrru import Lrru
+from edrnet_core.models.network import DepthNetwork, Trunk
 
-_NETWORKS = {"edrnet-rt": EdrnetRt}
+_TRUNKS: dict[str, Callable[..., Trunk]] = {
+    "edrnet-rt": EdrnetRt,
+    "edrnet": Edrnet,
+    "ednet-single": partial(EdNet, dual=False),
+    "ednet-dual": partial(EdNet, dual=True),
+    **{f"lrru-{size}": partial(Lrru, width=4 << rank) for rank, size in enumerate(("mini", "tiny", "small", "base"))},
+}
 
 
 def names() -> list[str]:
-    return list(_NETWORKS)
+    """Each also takes +dfu1, +dfu2 or +dfu3 after it."""
+    return list(_TRUNKS)
 
 
-def create(name: str, **config: Any) -> EdrnetRt:
-    """An untrained network. `config` overrides the arguments of its constructor."""
-    if name not in _NETWORKS:
-        raise EdrnetError(f"There is no network called {name!r}. Choose from: {', '.join(names())}.")
+def create(name: str, **config: Any) -> DepthNetwork:
+    """An untrained network. `config` goes to its trunk's constructor or, where it starts with `dfu_`, to DFU's."""
+    parts = re.fullmatch(r"(.+?)(?:\+dfu([123]))?", name)
+    if not parts or parts[1] not in _TRUNKS:
+        raise EdrnetError(
+            f"There is no network called {name!r}. Choose from {', '.join(names())}, with +dfu1 to +dfu3 if wanted."
+        )
+    for_dfu = {key.removeprefix("dfu_"): value for key, value in config.items() if key.startswith("dfu_")}
     try:
-        return _NETWORKS[name](**config)
-    except (TypeError, ValueError) as error:
-        raise EdrnetError(f"{name} cannot be built from {config}: {error}. Correct its configuration.") from error
+        trunk = _TRUNKS[parts[1]](**{key: value for key, value in config.items() if not key.startswith("dfu_")})
+        return DepthNetwork(trunk, Dfu(trunk.widths, int(parts[2]), **for_dfu) if parts[2] else None, config)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise EdrnetError(
+            f"{name} cannot be built from {config}: {error}. See docs/networks.md for its switches."
+        ) from error

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from edrnet_core.models.layers import Cbam, conv_norm
+from edrnet_core.models.layers import Cbam, Residual, StochasticDepth, conv_norm
 
 MAX_ROUTED_TOKENS = 3839  # TensorRT's limit on TopK
 MAX_KEYS = 512  # keeps the cost of attention linear in the size of large images
@@ -39,14 +39,31 @@ class DynamicRoutingTransformer(nn.Module):
     near-ties, which back ends break differently, do not change the result.
     """
 
-    def __init__(self, channels: int, heads: int, reduction: int, expansion: int) -> None:
+    def __init__(
+        self,
+        channels: int,
+        heads: int,
+        reduction: int,
+        expansion: int,
+        routing: bool = True,
+        light: bool = False,
+        survival: float = 1,
+    ) -> None:
         super().__init__()
-        self.heads, self.scale = heads, (channels // heads) ** -0.5
-        self.pool = nn.AvgPool2d(reduction) if reduction > 1 else nn.Identity()
+        if channels % heads:
+            raise ValueError(f"{channels} channels do not divide into {heads} heads")
+        self.heads, self.scale, self.routing = heads, (channels // heads) ** -0.5, routing
+        self.pool: nn.Module = nn.Identity()
+        if reduction > 1:
+            self.pool = nn.AvgPool2d(reduction) if light else nn.Conv2d(channels, channels, reduction, reduction)
         self.query_norm, self.context_norm, self.mlp_norm = (nn.LayerNorm(channels) for _ in range(3))
-        self.query, self.key, self.value, self.output = (nn.Linear(channels, channels) for _ in range(4))
+        self.query, self.value, self.output = (nn.Linear(channels, channels) for _ in range(3))
+        self.key = nn.Linear(channels, channels, bias=False)  # the softmax would cancel a bias
         hidden = channels * expansion
-        self.mlp = nn.Sequential(nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, channels))
+        self.mlp = nn.Sequential(
+            nn.Linear(channels, hidden), nn.ReLU() if light else nn.GELU(), nn.Linear(hidden, channels)
+        )
+        self.drop = StochasticDepth(survival)
 
     def forward(self, features: Tensor) -> Tensor:
         tokens = features.flatten(2).transpose(1, 2)
@@ -56,18 +73,20 @@ class DynamicRoutingTransformer(nn.Module):
         logits = self._logits(tokens, keys)
         weights = logits.softmax(3)
         tokens = tokens + self._update(weights, values)
-        # -Σ w·log(w), with one logarithm for each token instead of one for each weight.
-        entropy = (logits.amax(3) - weights.amax(3).log() - (weights * logits).sum(3)).mean(1)
+        if self.routing:
+            # -Σ w·log(w), with one logarithm for each token instead of one for each weight.
+            entropy = (logits.amax(3) - weights.amax(3).log() - (weights * logits).sum(3)).mean(1)
+            tokens = self._attend_again(tokens, entropy, keys, values)
+        tokens = tokens + self.drop(self.mlp(self.mlp_norm(tokens)))
+        return tokens.transpose(1, 2).reshape(features.shape)
 
+    def _attend_again(self, tokens: Tensor, entropy: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         scores, chosen = entropy.topk(_routed_count(entropy), dim=1)
         chosen = chosen.unsqueeze(2).expand(-1, -1, tokens.shape[2])
         routed = tokens.gather(1, chosen)
         fade = torch.tanh(scores - scores[:, -1:]).unsqueeze(2)
         routed = routed + fade * self._update(self._logits(routed, keys).softmax(3), values)
-        tokens = tokens.scatter(1, chosen, routed.to(tokens.dtype))
-
-        tokens = tokens + self.mlp(self.mlp_norm(tokens))
-        return tokens.transpose(1, 2).reshape(features.shape)
+        return tokens.scatter(1, chosen, routed.to(tokens.dtype))
 
     def _split(self, tokens: Tensor) -> Tensor:
         """(B, N, C) to (B, heads, N, C / heads)."""
@@ -77,7 +96,7 @@ class DynamicRoutingTransformer(nn.Module):
         return self._split(self.query(self.query_norm(tokens))) * self.scale @ keys
 
     def _update(self, weights: Tensor, values: Tensor) -> Tensor:
-        return self.output((weights @ values).transpose(1, 2).flatten(2))
+        return self.drop(self.output((weights @ values).transpose(1, 2).flatten(2)))
 
 
 def _routed_count(scores: Tensor) -> Any:
@@ -93,19 +112,27 @@ def _thin(tokens: Tensor) -> Tensor:
 
 
 class Sadrt(nn.Module):
-    """The routing transformer beside a sparsely activated residual block with CBAM, merged by a convolution."""
+    """The routing transformer beside a sparsely activated residual block with CBAM, merged by a convolution.
 
-    def __init__(self, channels: int, heads: int, reduction: int, expansion: int, merge_kernel: int = 3) -> None:
+    Without `adaptive` it neither routes nor sparsifies, and is CompletionFormer's JCAT block. A `light`
+    one pools keys by averaging, uses ReLU, and merges with a 1×1 kernel.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        heads: int,
+        reduction: int,
+        expansion: int,
+        adaptive: bool = True,
+        light: bool = False,
+        survival: float = 1,
+    ) -> None:
         super().__init__()
-        self.transformer = DynamicRoutingTransformer(channels, heads, reduction, expansion)
-        self.convolution = nn.Sequential(
-            conv_norm(channels, channels, relu=False),
-            AdaptiveSparseActivation(channels),
-            conv_norm(channels, channels, relu=False),
-            Cbam(channels),
-        )
-        self.merge = conv_norm(2 * channels, channels, merge_kernel)
+        self.transformer = DynamicRoutingTransformer(channels, heads, reduction, expansion, adaptive, light, survival)
+        activation = AdaptiveSparseActivation(channels) if adaptive else None
+        self.convolution = Residual(channels, channels, activation=activation, finish=Cbam(channels))
+        self.merge = conv_norm(2 * channels, channels, 1 if light else 3)
 
     def forward(self, features: Tensor) -> Tensor:
-        local = torch.relu(features + self.convolution(features))
-        return self.merge(torch.cat([self.transformer(features), local], 1))
+        return self.merge(torch.cat([self.transformer(features), self.convolution(features)], 1))

@@ -6,7 +6,7 @@ import safetensors.torch
 from torch import Tensor
 
 from edrnet_core.errors import EdrnetError
-from edrnet_core.models.edrnet_rt import EdrnetRt
+from edrnet_core.models.network import DepthNetwork
 from edrnet_core.models.registry import create
 from edrnet_core.runtime.model_file import ModelFile
 
@@ -15,7 +15,7 @@ def pack(tensors: dict[str, Tensor]) -> bytes:
     return safetensors.torch.save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()})
 
 
-def restore(model: ModelFile) -> EdrnetRt:
+def restore(model: ModelFile) -> DepthNetwork:
     """The stored network, on the CPU, in evaluation mode."""
     network = create(model.manifest.architecture, **model.manifest.config)
     try:

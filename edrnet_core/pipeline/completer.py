@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from edrnet_core.errors import EdrnetError
-from edrnet_core.pipeline import classical, validity
+from edrnet_core.pipeline import validity
+from edrnet_core.pipeline.confidence import geometric_confidence
+from edrnet_core.runtime import domain
+from edrnet_core.runtime.fill import fill
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.network import Network
 from edrnet_core.settings import Settings
@@ -19,6 +23,9 @@ MAX_PIXELS = 50_000_000
 DEPTH_RANGE = (1e-3, 1e5)  # metres; returns outside it are clamped
 
 _AGREEMENT = 1.05
+_DISPUTED_CONFIDENCE = 0.5  # the return is real, but may belong to the next pixel
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,8 @@ class Completer:
         self._network = None if model == CLASSICAL else Network(ModelFile.load(model), backend, threads)
         self._min_confidence = min_confidence
         self._lock = threading.Lock()
+        self._has_warned = False
+        self.mismatch = ""  # how the last input departed from what the model was trained for
         # Once glibc has freed one block this large, it keeps smaller ones for reuse and does not
         # unmap them. That spares every frame thousands of page faults.
         np.empty(30 << 20, np.uint8)
@@ -75,10 +84,12 @@ class Completer:
 
         if self._network:
             with self._lock:
-                depth, confidence = self._network(np.ascontiguousarray(rgb), sparse)
+                outputs = self._network(np.ascontiguousarray(rgb), sparse)
+            self._check_domain(domain.mismatch(self._network.manifest.trained_for, sparse.shape, measured))
         else:
-            depth = classical.fill(sparse)
-            confidence = classical.geometric_confidence(depth, sparse)
+            outputs = {"depth": fill(sparse)}
+        depth = outputs["depth"]
+        confidence = outputs["confidence"] if "confidence" in outputs else geometric_confidence(depth, sparse)
         valid = validity.plausible(depth, returns) & (confidence >= self._min_confidence)
 
         # A return in front of the completed surface is something thin that the model smoothed away.
@@ -86,8 +97,15 @@ class Completer:
         completed = depth.take(returns)
         in_front = measured * _AGREEMENT < completed
         depth.put(returns[in_front], measured[in_front])
+        confidence.put(returns[in_front], _DISPUTED_CONFIDENCE)
         valid.put(returns[measured < completed * _AGREEMENT], True)
         return Completion(depth, confidence, valid)
+
+    def _check_domain(self, mismatch: str) -> None:
+        if mismatch and not self._has_warned:
+            self._has_warned = True
+            log.warning(mismatch)
+        self.mismatch = mismatch
 
 
 def _check_arrays(rgb: np.ndarray, sparse: np.ndarray) -> None:

@@ -13,6 +13,7 @@ from edrnet_core.recordings.recording import ENCODER, Record, Topic
 from edrnet_core.sensors.messages import CAMERA_INFO, IMAGE, POINT_CLOUD, TF_MESSAGE, Message, camera_info_topic
 from edrnet_core.sensors.pinhole import Pinhole
 
+CAMERA_CALIBRATION = "calib_cam_to_cam.txt"
 SCANS, SCAN_TOPIC, SCAN_FRAME = "velodyne_points", "/kitti/velodyne_points", "velodyne"
 
 
@@ -78,14 +79,20 @@ def _timed_files(folder: Path, suffix: str) -> list[tuple[int, Path]]:
 
 def _calibration(drive: Path, number: str) -> tuple[Pinhole, np.ndarray]:
     """A rectified camera and its `camera_from_lidar`."""
-    folder = drive if (drive / "calib_cam_to_cam.txt").is_file() else drive.parent
-    cameras, lidar = folder / "calib_cam_to_cam.txt", folder / "calib_velo_to_cam.txt"
+    folder = drive if (drive / CAMERA_CALIBRATION).is_file() else drive.parent
+    cameras, lidar = folder / CAMERA_CALIBRATION, folder / "calib_velo_to_cam.txt"
     projection, rectification = _matrix(cameras, f"P_rect_{number}", 3, 4), _matrix(cameras, "R_rect_00", 3, 3)
-    width, height = map(int, _matrix(cameras, f"S_rect_{number}", 2))
     camera_from_lidar = np.eye(4)
     camera_from_lidar[:3] = rectification @ np.hstack([_matrix(lidar, "R", 3, 3), _matrix(lidar, "T", 3, 1)])
     camera_from_lidar[:3, 3] += np.linalg.solve(projection[:, :3], projection[:, 3])  # from camera 0 to this one
-    return Pinhole(width, height, *(float(projection.flat[i]) for i in (0, 5, 2, 6))), camera_from_lidar
+    return rectified_camera(cameras, number), camera_from_lidar
+
+
+def rectified_camera(calibration: Path, number: str) -> Pinhole:
+    """Camera "00" to "03" of a calib_cam_to_cam.txt."""
+    width, height = map(int, _matrix(calibration, f"S_rect_{number}", 2))
+    projection = _matrix(calibration, f"P_rect_{number}", 12)
+    return Pinhole(width, height, *(float(projection[i]) for i in (0, 5, 2, 6)))
 
 
 def _matrix(file: Path, key: str, *shape: int) -> np.ndarray:

@@ -12,13 +12,21 @@ from edrnet_core.errors import EdrnetError
 DEPTH_SCALE = 256
 
 
+def read_picture(path: Path, flags: int) -> np.ndarray:
+    data = np.fromfile(path, np.uint8)
+    pixels = cv2.imdecode(data, flags) if len(data) else None
+    if pixels is None:
+        raise EdrnetError(f"{path} is damaged or is not an image. Restore it, or remove the frame.")
+    return pixels
+
+
 def read_rgb(path: Path) -> np.ndarray:
-    return cv2.cvtColor(_read(path, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+    return cv2.cvtColor(read_picture(path, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
 
 
 def read_depth(path: Path) -> np.ndarray:
     """float32 (H, W), metres."""
-    stored = _read(path, cv2.IMREAD_UNCHANGED)
+    stored = read_picture(path, cv2.IMREAD_UNCHANGED)
     if stored.dtype != np.uint16 or stored.ndim != 2:
         raise EdrnetError(f"{path} is not a depth map. Save it as a 16-bit grey PNG of metres × {DEPTH_SCALE}.")
     return stored.astype(np.float32) / DEPTH_SCALE
@@ -43,14 +51,6 @@ def write_ply(path: Path, cloud: np.ndarray) -> None:
     ]
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(cloud)}", *fields, "end_header", ""]
     _save(path, "\n".join(header).encode() + rows.tobytes())
-
-
-def _read(path: Path, flags: int) -> np.ndarray:
-    data = np.fromfile(path, np.uint8)
-    pixels = cv2.imdecode(data, flags) if len(data) else None
-    if pixels is None:
-        raise EdrnetError(f"{path} is damaged or is not an image. Restore it, or remove the frame.")
-    return pixels
 
 
 def _write(path: Path, pixels: np.ndarray) -> None:

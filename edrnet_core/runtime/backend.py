@@ -4,14 +4,8 @@ from __future__ import annotations
 
 from typing import Protocol
 
-import numpy as np
-
 from edrnet_core.errors import EdrnetError
 from edrnet_core.runtime.preprocess import Tensors
-
-OUTPUT_NAMES = ("depth", "confidence")
-
-Maps = tuple[np.ndarray, np.ndarray]  # depth in metres and confidence, each float32 (1, 1, H, W)
 
 
 class BackendError(EdrnetError):
@@ -21,5 +15,5 @@ class BackendError(EdrnetError):
 class Backend(Protocol):
     description: str
 
-    def infer(self, inputs: Tensors) -> Maps:
-        """The maps may be the back end's own buffers, which its next call overwrites."""
+    def infer(self, inputs: Tensors) -> Tensors:
+        """The model's outputs, float32 (1, 1, H, W). The next call may overwrite them."""

@@ -29,10 +29,12 @@ _MEMBERS = {"graph": "model.onnx", "weights": "weights.safetensors", "optimizer"
 class Manifest:
     architecture: str
     config: dict[str, Any]
-    trained_for: dict[str, Any] = field(default_factory=dict)  # size (pixels), density (share), range (metres)
+    inputs: list[str]  # names from `preprocess`
+    outputs: list[str]  # "depth", and "confidence" if it is calibrated
+    fp16_scopes: list[str]  # prefixes of the graph's nodes that may run in FP16
+    trained_for: dict[str, Any] = field(default_factory=dict)  # see `domain`
     training: dict[str, Any] = field(default_factory=dict)  # the recipe, and the step reached
     licence: str = "unspecified"
-    fp16_scope: str = "/trunk/"  # the prefix of the graph's nodes that hold no metric depth
     preprocessing_version: int = preprocess.VERSION
     format_version: int = FORMAT_VERSION
 
@@ -46,14 +48,14 @@ class ModelFile:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.graph + self.manifest.fp16_scope.encode()).hexdigest()
+        return hashlib.sha256(self.graph + repr(self.manifest.fp16_scopes).encode()).hexdigest()
 
     def save(self, path: Path) -> None:
         contents = {"manifest.json": json.dumps(asdict(self.manifest), indent=2).encode()}
         contents |= {name: getattr(self, part) for part, name in _MEMBERS.items() if getattr(self, part)}
         with staged(path) as draft, zipfile.ZipFile(draft, "w") as archive:
             for name, content in contents.items():
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+                archive.writestr(zipfile.ZipInfo(name), content)  # weights hardly compress
 
     @classmethod
     def load(cls, name_or_path: str | Path) -> ModelFile:
@@ -61,7 +63,8 @@ class ModelFile:
         if not path.is_file():
             choices = ", ".join([*SHIPPED, "classical"])
             raise EdrnetError(
-                f"There is no model {str(name_or_path)!r}. Give a model file's path, or one of: {choices}."
+                f"There is no model {str(name_or_path)!r}. Give a model file's path, or one of: {choices}. "
+                "Other networks come without weights: see `edrnet train`."
             )
         try:
             with zipfile.ZipFile(path) as archive:
@@ -94,4 +97,6 @@ def _parse_manifest(text: bytes, path: Path) -> Manifest:
     for key, newest in (("format_version", FORMAT_VERSION), ("preprocessing_version", preprocess.VERSION)):
         if fields[key] > newest:
             raise EdrnetError(f"{path} has {key} {fields[key]}, and this EDRNet reads up to {newest}. Upgrade EDRNet.")
+    if unknown := set(fields["inputs"]) - preprocess.CHANNELS.keys():
+        raise EdrnetError(f"{path} asks for the inputs {sorted(unknown)}, which this EDRNet lacks. Upgrade EDRNet.")
     return Manifest(**fields)

@@ -9,7 +9,7 @@ import numpy as np
 
 from edrnet_core.errors import EdrnetError
 from edrnet_core.runtime import hardware
-from edrnet_core.runtime.backend import Backend, BackendError, Maps
+from edrnet_core.runtime.backend import Backend, BackendError
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.preprocess import Tensors, prepare
 from edrnet_core.runtime.probes import probe_frame
@@ -63,6 +63,7 @@ class Network:
 
     def __init__(self, model: ModelFile, backend: str, threads: int) -> None:
         self._model, self._threads = model, threads or min(hardware.cpu_count(), DEFAULT_THREADS)
+        self.manifest = model.manifest
         self._candidates = _candidates(model, backend)
         self._passed_over: list[str] = []
         self._open_next()
@@ -74,29 +75,30 @@ class Network:
     def warm_up(self, height: int, width: int) -> None:
         self(*probe_frame(height, width))
 
-    def __call__(self, rgb: np.ndarray, sparse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Depth in metres and confidence, as new float32 (H, W) arrays."""
-        inputs = prepare(rgb, sparse)
+    def __call__(self, rgb: np.ndarray, sparse: np.ndarray) -> Tensors:
+        """The model's outputs as new float32 (H, W) arrays: "depth" in metres, and perhaps "confidence"."""
+        inputs = prepare(rgb, sparse, self.manifest.inputs)
         while True:
             try:
-                maps = self._infer(inputs)
+                outputs = self._infer(inputs)
             except BackendError as error:
                 self._pass_over(error)
                 self._open_next()
             else:
-                depth, confidence = (plane[0, 0, : sparse.shape[0], : sparse.shape[1]].copy() for plane in maps)
-                return depth, confidence
+                return {
+                    name: plane[0, 0, : sparse.shape[0], : sparse.shape[1]].copy() for name, plane in outputs.items()
+                }
 
-    def _infer(self, inputs: Tensors) -> Maps:
+    def _infer(self, inputs: Tensors) -> Tensors:
         try:
-            depth, confidence = self._backend.infer(inputs)
+            outputs = self._backend.infer(inputs)
         except RuntimeError as error:
             raise BackendError(f"{self._name} failed: {_one_line(error)}. Try another back end.") from error
-        if not (depth.min() > 0 and np.isfinite(depth.max() + confidence.max())):
+        if not (outputs["depth"].min() > 0 and all(np.isfinite(plane.max()) for plane in outputs.values())):
             raise BackendError(
                 f"{self._name} gave depth that is not finite and positive. Try another back end or model."
             )
-        return depth, confidence
+        return outputs
 
     def _open_next(self) -> None:
         while True:
@@ -110,6 +112,8 @@ class Network:
                 self._pass_over(BackendError(missing))
             except BackendError as error:
                 self._pass_over(error)
+            except Exception as error:  # runtimes fail in their own ways, as when a library or memory is lacking
+                self._pass_over(BackendError(f"{self._name} cannot start: {_one_line(error)}. Try another back end."))
             else:
                 return
 

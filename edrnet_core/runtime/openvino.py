@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from edrnet_core.runtime.backend import OUTPUT_NAMES, BackendError, Maps
+from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.preprocess import Tensors
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
@@ -28,12 +28,11 @@ class OpenVinoBackend:
         self._shapes: dict[str, tuple[int, ...]] = {}
         self.description = f"openvino {ov.__version__.partition('-')[0]} on the CPU, FP32"
 
-    def infer(self, inputs: Tensors) -> Maps:
+    def infer(self, inputs: Tensors) -> Tensors:
         shapes = {name: tensor.shape for name, tensor in inputs.items()}
         if shapes != self._shapes:  # a graph compiled for one size runs faster than a dynamic one
             self._model.reshape(shapes)
             self._request = self._core.compile_model(self._model, "CPU", self._options).create_infer_request()
             self._shapes = shapes
         results = self._request.infer(inputs, share_inputs=True, share_outputs=True)
-        depth, confidence = (results[name] for name in OUTPUT_NAMES)
-        return depth, confidence
+        return {port.any_name: values for port, values in results.items()}

@@ -1,94 +1,116 @@
-"""The part of preprocessing that standard ONNX operators cannot do: Canny and neighbour search.
+"""The inputs that a network may ask for, by name. They hold what standard ONNX operators cannot compute.
 
-Networks work on cells of 2×2 pixels. Stored models depend on every detail here, so any change
-needs a new `VERSION`, with the old one kept for the models that name it.
+Stored models depend on every detail here, so any change needs a new `VERSION`, with the old one
+kept for the models that name it.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import cached_property
+
 import cv2
 import numpy as np
 
+from edrnet_core.runtime.fill import fill
+from edrnet_core.runtime.neighbours import CELL, neighbouring_returns
+
 VERSION = 1
-CELL = 2  # pixels
 SIZE_MULTIPLE = 32  # pixels; images are padded at the bottom and right, to at least twice this
 CANNY_THRESHOLDS = (100, 200)
-CHANNELS = {"image": 3, "edges": 1, "returns": 5}
+
+# Those that start with "cell_" are at half the resolution. Colours and edges run from 0 to 255.
+CHANNELS = {
+    "rgb": 3,
+    "sparse": 1,
+    "prefill": 1,
+    "canny": 1,
+    "sobel": 1,
+    "prewitt": 1,
+    "cell_rgb": 3,
+    "cell_canny": 1,
+    "cell_returns": 5,
+}
 
 Tensors = dict[str, np.ndarray]
 
 
-def grid_shape(height: int, width: int) -> tuple[int, int]:
-    """Rows and columns of cells for an image of this size."""
-    rows, columns = (max(-(-side // SIZE_MULTIPLE), 2) * SIZE_MULTIPLE // CELL for side in (height, width))
-    return rows, columns
+def padded_size(height: int, width: int) -> tuple[int, int]:
+    height, width = (max(-(-side // SIZE_MULTIPLE), 2) * SIZE_MULTIPLE for side in (height, width))
+    return height, width
 
 
-def prepare(rgb: np.ndarray, sparse: np.ndarray) -> Tensors:
-    """A network's float32 inputs from uint8 (H, W, 3) and metres (H, W) with at least one point.
-
-    `image`: (1, 3, h, w), 0 to 255. `edges`: (1, 1, h, w), 0 or 255. `returns`: (1, 5, h, w), the
-    planes of `neighbouring_returns`.
-    """
-    height, width = sparse.shape
-    rows, columns = grid_shape(height, width)
-    padded = cv2.copyMakeBorder(rgb, 0, rows * CELL - height, 0, columns * CELL - width, cv2.BORDER_REPLICATE)
-    image = cv2.resize(padded, (columns, rows), interpolation=cv2.INTER_AREA)
-    edges = cv2.Canny(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), *CANNY_THRESHOLDS)
-    return {
-        "image": np.array([cv2.split(image)], np.float32),
-        "edges": edges[None, None].astype(np.float32),
-        "returns": neighbouring_returns(sparse, rows, columns)[None],
-    }
+def pad(plane: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
+    height, width = padded_size(*plane.shape[:2])
+    return cv2.copyMakeBorder(plane, 0, height - plane.shape[0], 0, width - plane.shape[1], border)
 
 
-def neighbouring_returns(sparse: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """What the returns around each cell say, as five planes, (5, rows, columns).
-
-    In 1/m: the line between the returns above and below (exact on a floor at any ring spacing),
-    the return above, the return below and the nearest return. Then the distance to it, in cells.
-    """
-    cells, inverse, row = _one_return_per_cell(sparse, columns)
-    empty = np.ones((rows, columns), np.uint8)
-    empty.ravel()[cells] = 0
-    distance, label = cv2.distanceTransformWithLabels(empty, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
-
-    # Labels count returns in raster order from 1. Both ends of the tables stand for "none".
-    inverse, row = np.pad(inverse, 1), np.pad(row, 1)
-    none_below = len(cells) + 1
-    cell_row = np.arange(rows, dtype=np.float32)[:, None]
-
-    # A return speaks for the stretch of its own row that is nearest to it, which joins up a ring.
-    offset = row.take(label) - cell_row
-    on_ring = np.abs(offset) < 0.5
-    above, below = label * (offset < 0) * on_ring, np.where(on_ring & (offset > 0), label, none_below)
-    np.maximum(above[1:], label[:-1] * on_ring[:-1], out=above[1:])
-    np.minimum(below[:-1], np.where(on_ring[1:], label[1:], none_below), out=below[:-1])
-    for i in range(1, rows):  # several times faster than ufunc.accumulate down the columns
-        np.maximum(above[i], above[i - 1], out=above[i])
-        np.minimum(below[-1 - i], below[-i], out=below[-1 - i])
-    np.copyto(above, label, where=above == 0)
-    np.copyto(below, label, where=below == none_below)
-
-    planes = np.empty((5, rows, columns), np.float32)
-    for plane, source in zip(planes[1:4], (above, below, label), strict=True):
-        inverse.take(source, out=plane, mode="clip")
-    top = row.take(above)
-    share = ((cell_row - top) / np.maximum(row.take(below) - top, 0.5)).clip(0, 1)
-    planes[0] = planes[1] * (1 - share) + planes[2] * share
-    planes[4] = distance
-    return planes
+def input_shapes(names: Sequence[str], height: int, width: int) -> dict[str, tuple[int, int, int, int]]:
+    height, width = padded_size(height, width)
+    return {name: (1, CHANNELS[name], height // _step(name), width // _step(name)) for name in names}
 
 
-def _one_return_per_cell(sparse: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The closest return of each occupied cell, in raster order: cell index, 1/m, and exact row in cells."""
-    pixels = np.flatnonzero(sparse > 0)
-    y, x = np.divmod(pixels, sparse.shape[1])
-    cells, depth = y // CELL * columns + x // CELL, sparse.ravel()[pixels]
-    closest = np.full(cells.max() + 1, np.inf, np.float32)
-    np.minimum.at(closest, cells, depth)
-    row = np.empty(len(closest), np.float32)
-    wins = depth == closest[cells]
-    row[cells[wins]] = (y[wins] + 0.5) / CELL - 0.5
-    occupied = np.flatnonzero(closest < np.inf)
-    return occupied, 1 / closest[occupied], row[occupied]
+def padded_size_of(inputs: Tensors) -> tuple[int, int]:
+    name, tensor = next(iter(inputs.items()))
+    return tensor.shape[2] * _step(name), tensor.shape[3] * _step(name)
+
+
+def _step(name: str) -> int:
+    return CELL if name.startswith("cell_") else 1
+
+
+def prepare(rgb: np.ndarray, sparse: np.ndarray, names: Sequence[str]) -> Tensors:
+    """Float32 (1, C, h, w) inputs, from uint8 (H, W, 3) and from metres (H, W) with at least one point."""
+    sources = _Sources(rgb, sparse)
+    return {name: np.asarray(getattr(sources, name)(), np.float32)[None] for name in names}
+
+
+class _Sources:
+    """One method for each input, which returns its planes."""
+
+    def __init__(self, rgb: np.ndarray, sparse: np.ndarray) -> None:
+        self._rgb, self._sparse = pad(rgb, cv2.BORDER_REPLICATE), sparse
+
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        return cv2.resize(self._rgb, None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA)
+
+    def rgb(self) -> Sequence[np.ndarray]:
+        return cv2.split(self._rgb)
+
+    def sparse(self) -> np.ndarray:
+        return pad(self._sparse)[None]
+
+    def prefill(self) -> np.ndarray:
+        return fill(pad(self._sparse))[None]
+
+    def canny(self) -> np.ndarray:
+        return _canny(self._rgb)
+
+    def sobel(self) -> np.ndarray:
+        return _gradient(self._rgb, smoothing=(1, 2, 1))
+
+    def prewitt(self) -> np.ndarray:
+        return _gradient(self._rgb, smoothing=(1, 1, 1))
+
+    def cell_rgb(self) -> Sequence[np.ndarray]:
+        return cv2.split(self._cells)
+
+    def cell_canny(self) -> np.ndarray:
+        return _canny(self._cells)
+
+    def cell_returns(self) -> np.ndarray:
+        return neighbouring_returns(self._sparse, *self._cells.shape[:2])
+
+
+def _canny(rgb: np.ndarray) -> np.ndarray:
+    return cv2.Canny(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), *CANNY_THRESHOLDS)[None]
+
+
+def _gradient(rgb: np.ndarray, smoothing: tuple[int, int, int]) -> np.ndarray:
+    """The gradient's magnitude; a step from black to white gives 255."""
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    across, along = np.array([-1.0, 0, 1]), np.divide(smoothing, sum(smoothing))
+    return np.hypot(cv2.sepFilter2D(grey, cv2.CV_32F, across, along), cv2.sepFilter2D(grey, cv2.CV_32F, along, across))[
+        None
+    ]

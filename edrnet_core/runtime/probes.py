@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
-from edrnet_core.runtime.backend import Maps
 from edrnet_core.runtime.preprocess import Tensors, prepare
 
 
@@ -26,19 +25,22 @@ def probe_frame(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     return rgb, sparse
 
 
-def disagreement(
-    candidate: Callable[[Tensors], Maps], reference: Callable[[Tensors], Maps], height: int, width: int
-) -> float:
-    """The mean relative difference in depth, or absolute one in confidence, on the worst of three frames.
+Infer = Callable[[Tensors], Tensors]
+
+
+def disagreement(candidate: Infer, reference: Infer, names: Sequence[str], size: tuple[int, int]) -> float:
+    """The mean difference of the worst output on the worst of three frames; relative for values above 1.
 
     The frames are an ordinary one and two that break reduced precision: very far, and a single point.
     The result is inf if the candidate's output is not finite.
     """
-    rgb, sparse = probe_frame(height, width)
+    rgb, sparse = probe_frame(*size)
     lone = np.zeros_like(sparse)
     lone[-1, 0] = 2
     differences = []
-    for inputs in (prepare(rgb, sparse), prepare(rgb, 10 * sparse), prepare(np.zeros_like(rgb), lone)):
-        (depth, confidence), (true_depth, true_confidence) = candidate(inputs), reference(inputs)
-        differences += [np.abs(depth / true_depth - 1).mean(), np.abs(confidence - true_confidence).mean()]
+    for picture, points in ((rgb, sparse), (rgb, 4 * sparse), (np.zeros_like(rgb), lone)):
+        inputs = prepare(picture, points, names)
+        actual = candidate(inputs)
+        for name, expected in reference(inputs).items():
+            differences.append((np.abs(actual[name] - expected) / np.maximum(expected, 1)).mean())
     return float(max(differences)) if np.isfinite(differences).all() else np.inf

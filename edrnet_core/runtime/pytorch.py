@@ -5,7 +5,6 @@ from __future__ import annotations
 import torch
 
 from edrnet_core.models.weights import restore
-from edrnet_core.runtime.backend import Maps
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.preprocess import Tensors
 
@@ -18,13 +17,12 @@ class TorchBackend:
         place = torch.cuda.get_device_name() if self._device == "cuda" else "the CPU"
         self.description = f"torch {torch.__version__} on {place}, FP32"
 
-    def infer(self, inputs: Tensors) -> Maps:
+    def infer(self, inputs: Tensors) -> Tensors:
         callers = torch.get_num_threads()
         torch.set_num_threads(self._threads)
         try:
             with torch.inference_mode():
                 tensors = {name: torch.from_numpy(tensor).to(self._device) for name, tensor in inputs.items()}
-                depth, confidence = self._network(**tensors)
-            return depth.cpu().numpy(), confidence.cpu().numpy()
+                return {name: output.cpu().numpy() for name, output in self._network(tensors).items()}
         finally:
             torch.set_num_threads(callers)

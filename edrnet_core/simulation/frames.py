@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from edrnet_core.evaluation.folder import Sample
+from edrnet_core.datasets import Sample
 from edrnet_core.pipeline.projection import project
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL, Pinhole
 from edrnet_core.simulation.camera import View, degrade, pose, render
@@ -18,7 +18,6 @@ from edrnet_core.simulation.scenes import room, street
 MIN_RETURNS = 12
 RING_SPACING = (0.3, 4.5)  # degrees
 MAX_RANGE = 130.0  # metres
-COVERAGE = {"density": [0.002, 0.12], "range": [0.5, MAX_RANGE]}  # share of pixels with a return; metres
 
 
 def random_view(rng: Generator, height: int, width: int) -> View:
@@ -49,13 +48,13 @@ def random_sample(view: View, rng: Generator, height: int, width: int) -> Sample
         truth = view.depth[window].copy()
         max_range = rng.uniform(60, MAX_RANGE)
         truth[truth > 0.85 * max_range] = np.inf
-        indoors = truth.max() < 25
+        indoors, camera = truth.max() < 25, view.camera.cropped(left, top, width, height)
         if rng.random() < (0.4 if indoors else 0.03):
             sparse = _random_points(truth, rng)
         else:
-            sparse = _lidar_points(view, view.camera.cropped(left, top, width, height), max_range, rng)
+            sparse = _lidar_points(view, camera, max_range, rng)
         if min(np.count_nonzero(sparse), np.count_nonzero((truth > 0) & (truth < np.inf))) >= MIN_RETURNS:
-            return Sample(degrade(view.rgb[window], rng), sparse, truth)
+            return Sample(degrade(view.rgb[window], rng), sparse, truth, camera)
 
 
 def _random_points(truth: np.ndarray, rng: Generator) -> np.ndarray:

@@ -1,54 +1,99 @@
-"""Batches from the simulator."""
+"""A recipe's data as batches."""
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol
 
-import cv2
 import numpy as np
-from torch.utils.data import Dataset
-from tqdm import tqdm
+from numpy.random import Generator
+from torch import Tensor
+from torch.utils.data import DataLoader, default_collate
 
-from edrnet_core.runtime.preprocess import Tensors, prepare
-from edrnet_core.simulation.camera import View
-from edrnet_core.simulation.frames import random_sample, random_view
-from edrnet_core.training.recipe import Recipe
+from edrnet_core.datasets import Dataset, Sample, open_dataset
+from edrnet_core.errors import EdrnetError
+from edrnet_core.runtime.preprocess import pad, prepare
+from edrnet_core.training.augment import augment
+from edrnet_core.training.recipe import SIMULATOR, Recipe
 
-_FAR = 1e9  # metres
-_VIEWS, _SAMPLES = 1, 2  # streams of random numbers, apart from those of `edrnet simulate`
+HELD_OUT_SHARE = 0.1  # of a plain folder with no val/
+SIMULATED_EPOCH = 1000  # steps
 
+_SAMPLES, _ORDER = 2, 4  # streams of random numbers
 
-class SimulatedSamples(Dataset[Tensors]):
-    """Sample `i` depends on the recipe and `i` alone, so neither workers nor resuming change a run.
-
-    Rendering costs twenty times as much as cropping a view and scanning it with a new LiDAR, so
-    views are rendered once and kept, at 7 bytes a pixel.
-    """
-
-    def __init__(self, recipe: Recipe, threads: int) -> None:
-        self.recipe = recipe
-        with ThreadPoolExecutor(threads) as pool:
-            views = pool.map(self._render, range(recipe.views))
-            self.views = list(tqdm(views, "Rendering", recipe.views, unit="view", disable=None))
-
-    def _render(self, index: int) -> View:
-        rng = np.random.default_rng([self.recipe.seed, index, _VIEWS])
-        return random_view(rng, self.recipe.view_height, self.recipe.view_width)
-
-    def __getitem__(self, index: int) -> Tensors:
-        rng = np.random.default_rng([self.recipe.seed, index, _SAMPLES])
-        view = self.views[rng.integers(len(self.views))]
-        sample = random_sample(view, rng, self.recipe.crop_height, self.recipe.crop_width)
-        inputs = {name: tensor[0] for name, tensor in prepare(sample.rgb, sample.sparse).items()}
-        return inputs | {"truth": favour_foreground(sample.truth)[None]}
+Batch = dict[str, Tensor]
 
 
-def favour_foreground(truth: np.ndarray) -> np.ndarray:
-    """Label each pixel with the near side of what it covers, as a LiDAR's wide beam and a z-buffer do.
+class Source(Protocol):
+    def draw(self, index: int, rng: Generator) -> Sample: ...
 
-    Outlines grow by one pixel, and slopes come nearer by a third of one.
-    """
-    known = truth > 0
-    nearest = cv2.erode(np.where(known, truth, _FAR).clip(max=_FAR), np.ones((3, 3), np.uint8))
-    on_outline = (truth > 1.1 * nearest) & (nearest < _FAR)
-    return np.where(on_outline, nearest, (0.7 * truth + 0.3 * nearest) * known)
+
+class _StoredSource:
+    def __init__(self, dataset: Dataset, recipe: Recipe) -> None:
+        self._dataset, self._recipe = dataset, recipe
+
+    def draw(self, index: int, rng: Generator) -> Sample:
+        epoch, place = divmod(index, len(self._dataset))
+        return augment(self._dataset[_order(self._recipe.seed, epoch, len(self._dataset))[place]], self._recipe, rng)
+
+
+@lru_cache(maxsize=2)
+def _order(seed: int, epoch: int, count: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch, _ORDER]).permutation(count)
+
+
+class TrainingData:
+    """Sample `i` depends on the recipe and `i` alone, so neither workers, processes nor resuming change a run."""
+
+    def __init__(self, recipe: Recipe, inputs: Sequence[str], threads: int) -> None:
+        self._recipe, self._inputs = recipe, inputs
+        self._source: Source
+        if recipe.data == SIMULATOR:
+            from edrnet_core.training import simulated
+
+            self._source, self.validation = simulated.SimulatedSource(recipe, threads), simulated.validation_set(recipe)
+            self.frames, self.steps_per_epoch = 0, SIMULATED_EPOCH
+        else:
+            training, validation = _open_splits(recipe.data)
+            stride = -(-len(validation) // recipe.validation_frames)
+            self._source, self.validation = _StoredSource(training, recipe), Dataset(validation.entries[::stride])
+            self.frames, self.steps_per_epoch = len(training), max(len(training) // recipe.batch_size, 1)
+
+    def sample(self, index: int) -> Sample:
+        return self._source.draw(index, np.random.default_rng([self._recipe.seed, index, _SAMPLES]))
+
+    def __getitem__(self, indices: Sequence[int]) -> Batch | str:
+        """A batch or, since a loader's worker would wrap an error in a traceback, its message."""
+        try:
+            return to_batch([self.sample(index) for index in indices], self._inputs)
+        except EdrnetError as error:
+            return str(error)
+
+    def batches(self, plan: Iterator[Sequence[int]], workers: int, pin: bool) -> Iterator[Batch]:
+        """One batch for each list of indices in `plan`."""
+        for batch in DataLoader(self, None, sampler=plan, num_workers=workers, pin_memory=pin):  # type: ignore[arg-type,var-annotated]
+            if isinstance(batch, str):
+                raise EdrnetError(batch)
+            yield batch
+
+
+def to_batch(samples: Sequence[Sample], inputs: Sequence[str]) -> Batch:
+    """The network's inputs and "truth", each (B, C, H, W)."""
+    tensors = [prepare(each.rgb, each.sparse, inputs) | {"truth": pad(each.truth)[None, None]} for each in samples]
+    return default_collate([{name: tensor[0] for name, tensor in each.items()} for each in tensors])
+
+
+def _open_splits(root: str) -> tuple[Dataset, Dataset]:
+    if not root:
+        raise EdrnetError(f"The recipe names no data. Pass --data FOLDER, or --data {SIMULATOR}.")
+    training, validation = open_dataset(Path(root), "train"), open_dataset(Path(root), "val")
+    if not (training.has_truth and validation.has_truth):
+        raise EdrnetError(f"{root} has no ground truth. Add groundtruth_depth/NAME.png for each image.")
+    if training.entries[0].load.args == validation.entries[0].load.args:  # one folder serves as both
+        if len(training) < 2:
+            raise EdrnetError(f"{root} has one frame, and training needs another to validate on. Add more.")
+        kept = len(training) - max(round(HELD_OUT_SHARE * len(training)), 1)
+        return Dataset(training.entries[:kept]), Dataset(training.entries[kept:])
+    return training, validation

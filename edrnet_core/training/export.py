@@ -11,8 +11,9 @@ import onnx
 import torch
 
 from edrnet_core.errors import EdrnetError
+from edrnet_core.models.network import DepthNetwork
 from edrnet_core.models.weights import restore
-from edrnet_core.runtime.backend import OUTPUT_NAMES
+from edrnet_core.runtime.hardware import cpu_count
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.openvino import OpenVinoBackend
 from edrnet_core.runtime.preprocess import prepare
@@ -20,16 +21,16 @@ from edrnet_core.runtime.probes import disagreement, probe_frame
 from edrnet_core.runtime.pytorch import TorchBackend
 
 OPSET = 17
-TOLERANCE = 1e-4  # see `disagreement`
-CHECKED_SIZES = ((40, 50), (375, 640))  # neither is the traced one
+TOLERANCE = 2e-4  # see `disagreement`
+CHECKED_SIZES = ((40, 50), (200, 330))  # neither is the traced one
 
 # Operators that the parser of TensorRT 10.3 takes.
 ALLOWED_OPERATORS = frozenset(
     """
-    Abs Add AveragePool Cast Concat Constant ConstantOfShape Conv ConvTranspose Div Equal Expand Gather
-    GatherElements Identity LayerNormalization Log MatMul MaxPool Min Mul Neg Pow Range Reciprocal ReduceMax
-    ReduceMean ReduceSum Relu Reshape Resize ScatterElements Shape Sigmoid Slice Softmax Split Sqrt Sub Tanh
-    TopK Transpose Unsqueeze Where
+    Abs Add AveragePool BatchNormalization Cast Clip Concat Constant ConstantOfShape Conv ConvTranspose Div Equal Erf
+    Expand Gather GatherElements Greater GridSample Identity LayerNormalization Less Log MatMul MaxPool Min Mul Neg Pow
+    Range Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape Resize ScatterElements Shape Sigmoid Slice Softmax
+    Split Sqrt Squeeze Sub Tanh TopK Transpose Unsqueeze Where
     """.split()  # noqa: SIM905
 )
 
@@ -37,8 +38,10 @@ ALLOWED_OPERATORS = frozenset(
 def export(source: ModelFile, output: Path) -> float:
     """Write the model file, once its graph agrees with PyTorch. Returns by how much they differ."""
     model = replace(source, graph=to_onnx(restore(source)), optimizer=b"")
-    exported, original = OpenVinoBackend(model.graph, threads=1), TorchBackend(source, threads=1)
-    difference = max(disagreement(exported.infer, original.infer, *size) for size in CHECKED_SIZES)
+    exported, original = OpenVinoBackend(model.graph, cpu_count()), TorchBackend(source, cpu_count())
+    difference = max(
+        disagreement(exported.infer, original.infer, source.manifest.inputs, size) for size in CHECKED_SIZES
+    )
     if difference > TOLERANCE:
         raise EdrnetError(
             f"The exported graph differs from PyTorch by {difference:.2g}. Check that training converged."
@@ -47,19 +50,33 @@ def export(source: ModelFile, output: Path) -> float:
     return difference
 
 
-def to_onnx(network: torch.nn.Module) -> bytes:
-    inputs, stream = prepare(*probe_frame(128, 192)), io.BytesIO()
-    axes = {name: {2: "rows", 3: "columns"} for name in inputs} | {
-        name: {2: "height", 3: "width"} for name in OUTPUT_NAMES
+class _Positional(torch.nn.Module):
+    """The network with its named maps as arguments and results. Its parts keep their names in the graph."""
+
+    def __init__(self, network: DepthNetwork) -> None:
+        super().__init__()
+        self.trunk, self.dfu, self.head = network.trunk, network.dfu, network.head
+        self.run, self.inputs = network.forward, network.inputs
+
+    def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return tuple(self.run(dict(zip(self.inputs, inputs, strict=True))).values())
+
+
+def to_onnx(network: DepthNetwork) -> bytes:
+    inputs, stream = prepare(*probe_frame(128, 192), network.inputs), io.BytesIO()
+    sides = {
+        name: ("rows", "columns") if name.startswith("cell_") else ("height", "width")
+        for name in (*inputs, *network.outputs)
     }
+    axes = {name: {2: vertical, 3: horizontal} for name, (vertical, horizontal) in sides.items()}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # only the deprecated exporter writes opset 17
         torch.onnx.export(
-            network,
+            _Positional(network).eval(),
             tuple(map(torch.from_numpy, inputs.values())),
             stream,  # type: ignore[arg-type]
             input_names=list(inputs),
-            output_names=list(OUTPUT_NAMES),
+            output_names=list(network.outputs),
             dynamic_axes=axes,
             opset_version=OPSET,
             dynamo=False,

@@ -1,27 +1,151 @@
-"""Losses. Maps are (B, 1, H, W); truth is in metres, 0 where unknown and inf where nothing is in range."""
+"""Losses. Maps are (B, 1, H, W); truth is in metres, 0 where unknown and inf where nothing is in range.
+
+Each loss is a mean over an image's labelled pixels, (B,). So it does not depend on how a batch is
+split among devices and passes.
+"""
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-CONFIDENCE_TOLERANCE = 0.05
+from edrnet_core.errors import EdrnetError
 
-
-def depth_loss(depth: Tensor, truth: Tensor, rmse_weight: float) -> Tensor:
-    """MAE and RMSE relative to each crop's mean depth, under a root so that hard crops do not drown easy ones."""
-    labelled = (truth > 0) & truth.isfinite()
-    truth = torch.where(labelled, truth, 0)
-    error = (depth - truth) * labelled
-    count = labelled.sum((1, 2, 3))
-    scale = truth.sum((1, 2, 3)) / count
-    mae = error.abs().sum((1, 2, 3)) / count / scale
-    rmse = (error.square().sum((1, 2, 3)) / count + 1e-8).sqrt() / scale
-    return ((mae + 1e-3).sqrt() + rmse_weight * (rmse + 1e-3).sqrt()).mean()
+CONFIDENCE_TOLERANCE, CONFIDENCE_WEIGHT = 0.05, 0.1
+EARLIER_DECAY = 0.8  # each of a network's earlier estimates counts this much of the next
+EDGE_THRESHOLD, EDGE_SOFTNESS = 0.4, 0.1  # Sobel magnitude over depth; a step of 10% gives 0.4
+TV_SCALE = 0.05
+BIN_WIDTH = 0.05  # of the hybrid loss's classes, in log depth
 
 
-def confidence_loss(confidence: Tensor, depth: Tensor, truth: Tensor) -> Tensor:
-    """Cross-entropy of the chance that depth is within 5% of the truth."""
-    right = (depth.detach() / truth - 1).abs() < CONFIDENCE_TOLERANCE
-    chance = torch.where(right, confidence, 1 - confidence)
-    return -((chance + 1e-6).log() * (truth > 0)).mean()
+@dataclass(frozen=True)
+class Target:
+    labels: Tensor
+    grey: Tensor  # the image, 0..1
+
+    @cached_property
+    def known(self) -> Tensor:
+        return (self.labels > 0) & self.labels.isfinite()
+
+    @cached_property
+    def truth(self) -> Tensor:
+        """1 where unknown, so that arithmetic on it stays finite."""
+        return torch.where(self.known, self.labels, 1)
+
+    def mean(self, values: Tensor) -> Tensor:
+        return _mean(values, self.known)
+
+
+def _mean(values: Tensor, where: Tensor) -> Tensor:
+    return (values * where).sum((1, 2, 3)) / where.sum((1, 2, 3)).clamp(min=1)
+
+
+def l1(depth: Tensor, target: Target) -> Tensor:
+    return target.mean((depth - target.truth).abs())
+
+
+def smooth_l1(depth: Tensor, target: Target) -> Tensor:
+    return target.mean(F.smooth_l1_loss(depth, target.truth, reduction="none"))
+
+
+def l1_l2(depth: Tensor, target: Target) -> Tensor:
+    return l1(depth, target) + target.mean((depth - target.truth).square())
+
+
+def hybrid(depth: Tensor, target: Target) -> Tensor:
+    """L1 plus classification: the cross-entropy of the true depth's bin, under a logistic around the prediction."""
+    below = (target.truth.log() / BIN_WIDTH).floor() - depth.clamp(min=0.01).log() / BIN_WIDTH
+    log_chance = F.logsigmoid(below + 1) + F.logsigmoid(-below) + torch.tensor(-1.0).exp().neg().log1p()
+    return l1(depth, target) - target.mean(log_chance)
+
+
+def relative_roots(depth: Tensor, target: Target, rmse_weight: float = 0.8) -> Tensor:
+    """MAE and RMSE relative to the image's mean depth, under a root so that hard images do not drown easy ones."""
+    scale, rmse = target.mean(target.truth), (target.mean((depth - target.truth).square()) + 1e-8).sqrt()
+    return (l1(depth, target) / scale + 1e-3).sqrt() + rmse_weight * (rmse / scale + 1e-3).sqrt()
+
+
+def sobel_magnitude(depth: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+    """Sobel's gradient from the pairs of adjacent known pixels in each 3×3, and where there is any such pair.
+
+    Sobel's kernel is a weighted sum of those pairs' differences, so where all nine are known this is exact.
+    """
+    weights = depth.new_tensor([[[[1, 1], [2, 2], [1, 1]]]])
+    squares, measurable = torch.zeros_like(depth), torch.zeros_like(known)
+    for axis, kernel in ((3, weights), (2, weights.mT)):
+        length = depth.shape[axis] - 1
+        pairs = (known.narrow(axis, 0, length) & known.narrow(axis, 1, length)).to(depth.dtype)
+        total, weight = (F.conv2d(plane, kernel, padding=1) for plane in (depth.diff(dim=axis) * pairs, pairs))
+        squares, measurable = squares + (8 * total / weight.clamp(min=1)).square(), measurable | (weight > 0.5)
+    return (squares + 1e-6).sqrt(), measurable & known
+
+
+def edge_matching(depth: Tensor, target: Target) -> tuple[Tensor, Tensor]:
+    """The edge strength loss and the edge position loss."""
+    (edges, where), (true_edges, _) = (sobel_magnitude(plane, target.known) for plane in (depth, target.truth))
+    is_edge = torch.sigmoid((edges / target.truth - EDGE_THRESHOLD) / EDGE_SOFTNESS)
+    misplaced = torch.where(true_edges / target.truth > EDGE_THRESHOLD, 1 - is_edge, is_edge)
+    return _mean((edges - true_edges).abs(), where), _mean(misplaced, where)
+
+
+def total_variation(depth: Tensor, target: Target) -> Tensor:
+    """Over every pixel, but cheap across the image's own edges."""
+    down, across = (depth.diff(dim=axis).abs() * torch.exp(-10 * target.grey.diff(dim=axis).abs()) for axis in (2, 3))
+    return down.mean((1, 2, 3)) + across.mean((1, 2, 3))
+
+
+def dice(depth: Tensor, target: Target) -> Tensor:
+    return 1 - (2 * target.mean(depth * target.truth) + 1e-6) / (
+        target.mean(depth.square() + target.truth.square()) + 1e-6
+    )
+
+
+def composite(
+    depth: Tensor, target: Target, alpha: float = 0.3, beta: float = 0.2, gamma: float = 0.2, delta: float = 0.3
+) -> Tensor:
+    """EDRNet's loss (section 2.4): edge matching, L1, total variation and Dice."""
+    strength, position = edge_matching(depth, target)
+    smoothness = TV_SCALE * total_variation(depth, target)
+    return alpha * (strength + position) + beta * l1(depth, target) + gamma * smoothness + delta * dice(depth, target)
+
+
+def confidence_loss(confidence: Tensor, depth: Tensor, target: Target) -> Tensor:
+    """Cross-entropy of the chance that depth is within 5% of the truth. In the sky it never is."""
+    right = (depth.detach() / target.labels - 1).abs() < CONFIDENCE_TOLERANCE
+    return -((torch.where(right, confidence, 1 - confidence) + 1e-6).log() * (target.labels > 0)).mean((1, 2, 3))
+
+
+LOSSES: dict[str, Callable[..., Tensor]] = {
+    loss.__name__: loss for loss in (composite, l1, smooth_l1, hybrid, l1_l2, relative_roots)
+}  # type: ignore[misc]
+
+
+class Objective:
+    """A named loss over everything that a network outputs."""
+
+    def __init__(self, name: str, config: Mapping[str, Any]) -> None:
+        if name not in LOSSES:
+            raise EdrnetError(f"There is no loss called {name!r}. Choose from: {', '.join(LOSSES)}.")
+        weights = list(inspect.signature(LOSSES[name]).parameters)[2:]
+        if not all(key in weights and isinstance(value, int | float) for key, value in config.items()):
+            raise EdrnetError(
+                f"loss_config is {dict(config)}, but {name} takes numbers for: {', '.join(weights) or 'nothing'}."
+            )
+        self._loss = partial(LOSSES[name], **config)
+
+    def __call__(self, outputs: Mapping[str, Tensor], batch: Mapping[str, Tensor]) -> Tensor:
+        depth = outputs["depth"]
+        grey = batch["rgb" if "rgb" in batch else "cell_rgb"].mean(1, keepdim=True) / 255
+        target = Target(batch["truth"], F.interpolate(grey, depth.shape[2:]))
+        estimates = [*(outputs["earlier"].split(1, dim=1) if "earlier" in outputs else ()), depth]
+        terms = [EARLIER_DECAY**age * self._loss(estimate, target) for age, estimate in enumerate(reversed(estimates))]
+        if "confidence" in outputs:
+            terms.append(CONFIDENCE_WEIGHT * confidence_loss(outputs["confidence"], depth, target))
+        return torch.stack(terms).sum(0).mean()

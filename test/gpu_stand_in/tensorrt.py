@@ -55,7 +55,7 @@ class Context:
         self.set_input_shape, self.set_tensor_address = self.shapes.__setitem__, self.addresses.__setitem__
 
     def get_tensor_shape(self, name):
-        return self.shapes.get(name, (1, 1, *(2 * side for side in self.shapes["image"][2:])))
+        return self.shapes.get(name, (1, 1, *(2 * side for side in self.shapes["cell_rgb"][2:])))
 
     def execute_async_v3(self, stream):
         queue.append(self._run)
@@ -66,8 +66,7 @@ class Context:
             name: np.frombuffer(device[address], np.float32).reshape(self.get_tensor_shape(name))
             for name, address in self.addresses.items()
         }
-        tensors["depth"][:], tensors["confidence"][:] = self.backend.infer(
-            {name: tensors[name] for name in self.shapes}
-        )
+        for name, output in self.backend.infer({name: tensors[name] for name in self.shapes}).items():
+            tensors[name][:] = output
         if self.broken:
             tensors["depth"][:] = np.nan

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import logging
 
-from edrnet_core.runtime.backend import BackendError, Maps
+from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.model_file import ModelFile
-from edrnet_core.runtime.preprocess import CELL, Tensors
+from edrnet_core.runtime.preprocess import Tensors, padded_size_of
 from edrnet_core.runtime.tensorrt import cache, library
 from edrnet_core.runtime.tensorrt.engine import Engine
 from edrnet_core.runtime.tensorrt.worker import build_in_subprocess
@@ -20,37 +20,38 @@ class TensorRtBackend:
         self._model = model
         self._platform = self.description = f"tensorrt {library.tensorrt().__version__} on {library.gpu_name()}"
         self._engine: Engine | None = None
-        self._grid = (0, 0)
+        self._size = (0, 0)
         self._failures: dict[tuple[int, int], BackendError] = {}
 
-    def infer(self, inputs: Tensors) -> Maps:
-        grid = inputs["image"].shape[2], inputs["image"].shape[3]
-        if self._engine is None or grid != self._grid:
+    def infer(self, inputs: Tensors) -> Tensors:
+        size = padded_size_of(inputs)
+        if self._engine is None or size != self._size:
             self._engine = None  # frees the GPU's memory for the build
-            self._engine, self._grid = self._cached(grid) or self._built(grid), grid
+            self._engine, self._size = self._cached(size) or self._built(size), size
         return self._engine.infer(inputs)
 
-    def _cached(self, grid: tuple[int, int]) -> Engine | None:
+    def _cached(self, size: tuple[int, int]) -> Engine | None:
         for precision in cache.PRECISIONS:
-            if serialised := cache.load(cache.engine_path(self._model, grid, precision)):
+            if serialised := cache.load(cache.engine_path(self._model, size, precision)):
                 with contextlib.suppress(BackendError):  # stale in a way that its name does not show
-                    engine = Engine(serialised, grid)
+                    engine = Engine(serialised, self._model.manifest, size)
                     self.description = f"{self._platform}, {precision.upper()}" + ", CUDA graph" * engine.uses_graph
                     return engine
         return None
 
-    def _built(self, grid: tuple[int, int]) -> Engine:
+    def _built(self, size: tuple[int, int]) -> Engine:
         """A build that has failed is not tried again for every frame."""
-        for precision in () if grid in self._failures else cache.PRECISIONS:
-            size = f"{CELL * grid[1]}×{CELL * grid[0]}"
-            log.warning(f"Building a TensorRT engine for {size} in {precision.upper()}. This can take minutes, once.")
+        for precision in () if size in self._failures else cache.PRECISIONS:
+            log.warning(
+                f"Building a TensorRT engine for {size[1]}×{size[0]} in {precision.upper()}. It takes minutes, once."
+            )
             try:
-                build_in_subprocess(self._model, grid, precision)
-                if engine := self._cached(grid):
-                    self._failures.pop(grid, None)
+                build_in_subprocess(self._model, size, precision)
+                if engine := self._cached(size):
+                    self._failures.pop(size, None)
                     return engine
                 raise BackendError("The new engine does not load. Free some GPU memory, or use another back end.")
             except BackendError as error:
-                self._failures[grid] = error
+                self._failures[size] = error
                 log.warning(f"The {precision.upper()} engine failed: {error}")
-        raise BackendError(str(self._failures[grid]))
+        raise BackendError(str(self._failures[size]))

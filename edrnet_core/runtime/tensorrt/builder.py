@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.model_file import ModelFile
-from edrnet_core.runtime.preprocess import CHANNELS
+from edrnet_core.runtime.preprocess import input_shapes
 from edrnet_core.runtime.tensorrt import library
 
 WORKSPACE_BYTES = 1 << 30  # a Jetson's GPU shares its memory with the whole robot
 
 
-def build_engine(model: ModelFile, grid: tuple[int, int], precision: str) -> bytes:
-    """An engine for inputs of `grid` rows and columns, in "fp16" or "fp32"."""
+def build_engine(model: ModelFile, size: tuple[int, int], precision: str) -> bytes:
+    """An engine for images of this height and width, in "fp16" or "fp32"."""
     from edrnet_core.runtime.tensorrt.precision import to_half
 
     trt = library.tensorrt()
-    graph = to_half(model.graph, model.manifest.fp16_scope) if precision == "fp16" else model.graph
+    graph = to_half(model.graph, model.manifest.fp16_scopes) if precision == "fp16" else model.graph
     builder = trt.Builder(library.logger())
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, library.logger())
@@ -25,8 +25,7 @@ def build_engine(model: ModelFile, grid: tuple[int, int], precision: str) -> byt
 
     config, profile = builder.create_builder_config(), builder.create_optimization_profile()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, WORKSPACE_BYTES)
-    for name, channels in CHANNELS.items():
-        shape = (1, channels, *grid)
+    for name, shape in input_shapes(model.manifest.inputs, *size).items():
         profile.set_shape(name, shape, shape, shape)
     config.add_optimization_profile(profile)
     engine = builder.build_serialized_network(network, config)

@@ -17,12 +17,12 @@ _RECIPE_VERSION = 1  # raised whenever building changes, so that older engines a
 _CHECKSUM_BYTES = 32
 
 
-def engine_path(model: ModelFile, grid: tuple[int, int], precision: str) -> Path:
+def engine_path(model: ModelFile, size: tuple[int, int], precision: str) -> Path:
     trt = library.tensorrt()
     identity = (model.digest, library.gpu_name(), trt.__name__, trt.__version__, platform.machine(), _RECIPE_VERSION)
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "edrnet", "engines")
-    return folder / f"{digest}-{grid[1]}x{grid[0]}-{precision}.engine"
+    return folder / f"{digest}-{size[1]}x{size[0]}-{precision}.engine"
 
 
 def store(path: Path, engine: bytes) -> None:

@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from edrnet_core.runtime.backend import OUTPUT_NAMES, BackendError, Maps
-from edrnet_core.runtime.preprocess import CHANNELS, Tensors
+from edrnet_core.runtime.backend import BackendError
+from edrnet_core.runtime.model_file import Manifest
+from edrnet_core.runtime.preprocess import Tensors, input_shapes
 from edrnet_core.runtime.tensorrt import library
 from edrnet_core.runtime.tensorrt.library import call
 
 
 class Engine:
-    def __init__(self, serialised: bytes, grid: tuple[int, int]) -> None:
+    def __init__(self, serialised: bytes, manifest: Manifest, size: tuple[int, int]) -> None:
+        self._inputs, self._outputs = manifest.inputs, manifest.outputs
         self._cudart = cudart = library.cudart()
         self._resources = ExitStack()
         weakref.finalize(self, self._resources.close)
@@ -26,19 +28,19 @@ class Engine:
         self._context: Any = None if self._engine is None else self._engine.create_execution_context()
         if self._context is None:
             raise BackendError("TensorRT cannot load the engine. Free some GPU memory, or use another back end.")
-        for name, channels in CHANNELS.items():
-            self._context.set_input_shape(name, (1, channels, *grid))
+        for name, shape in input_shapes(self._inputs, *size).items():
+            self._context.set_input_shape(name, shape)
 
         self._stream = call("cudaStreamCreateWithFlags", cudart.cudaStreamNonBlocking)
         self._resources.callback(cudart.cudaStreamDestroy, self._stream)
         self._host: Tensors = {}
         self._device: dict[str, int] = {}
-        for name in (*CHANNELS, *OUTPUT_NAMES):
+        for name in (*self._inputs, *self._outputs):
             self._allocate(name, tuple(self._context.get_tensor_shape(name)))
             self._context.set_tensor_address(name, self._device[name])
         self._graph = self._capture()
 
-    def infer(self, inputs: Tensors) -> Maps:
+    def infer(self, inputs: Tensors) -> Tensors:
         for name, tensor in inputs.items():
             np.copyto(self._host[name], tensor)
         if self._graph is None:
@@ -46,8 +48,7 @@ class Engine:
         else:
             call("cudaGraphLaunch", self._graph, self._stream)
         call("cudaStreamSynchronize", self._stream)
-        depth, confidence = (self._host[name] for name in OUTPUT_NAMES)
-        return depth, confidence
+        return {name: self._host[name] for name in self._outputs}
 
     @property
     def uses_graph(self) -> bool:
@@ -64,7 +65,7 @@ class Engine:
 
     def _enqueue(self) -> None:
         kinds = self._cudart.cudaMemcpyKind
-        for name in CHANNELS:
+        for name in self._inputs:
             host = self._host[name]
             call(
                 "cudaMemcpyAsync",
@@ -76,7 +77,7 @@ class Engine:
             )
         if not self._context.execute_async_v3(int(self._stream)):
             raise BackendError("TensorRT could not run the engine. Check that the GPU works, or use another back end.")
-        for name in OUTPUT_NAMES:
+        for name in self._outputs:
             host = self._host[name]
             call(
                 "cudaMemcpyAsync",

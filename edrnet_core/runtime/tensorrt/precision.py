@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import onnx
 from onnx import TensorProto, helper
 
@@ -9,11 +11,11 @@ FULL, HALF = TensorProto.FLOAT, TensorProto.FLOAT16
 
 # Statistics, normalisation and attention are absent, and so stay in FP32: they overflow or lose their order.
 _HALF_OPERATORS = {"Conv", "ConvTranspose"}
-_FOLLOWERS = {"Add", "Sub", "Mul", "Relu", "Sigmoid", "Concat"}  # FP16 if one of their inputs already is
+_FOLLOWERS = {"Add", "Sub", "Mul", "Relu", "Sigmoid", "Tanh", "Concat"}  # FP16 if one of their inputs already is
 
 
-def to_half(graph: bytes, scope: str) -> bytes:
-    """Run convolutions whose names start with `scope`, and the simple steps between them, in FP16."""
+def to_half(graph: bytes, scopes: Sequence[str]) -> bytes:
+    """Run convolutions whose names start with one of `scopes`, and the simple steps between them, in FP16."""
     model = onnx.shape_inference.infer_shapes(onnx.load_model_from_string(graph))
     body = model.graph
     types = {value.name: value.type.tensor_type.elem_type for value in (*body.input, *body.value_info, *body.output)}
@@ -32,7 +34,7 @@ def to_half(graph: bytes, scope: str) -> bytes:
 
     for node in body.node:
         follows = node.op_type in _FOLLOWERS and any(types.get(name) == HALF for name in node.input)
-        eligible = node.name.startswith(scope) and outputs.isdisjoint(node.output)
+        eligible = node.name.startswith(tuple(scopes)) and outputs.isdisjoint(node.output)
         squares = node.op_type == "Mul" and len(set(node.input)) == 1
         half = eligible and (node.op_type in _HALF_OPERATORS or follows) and not squares
         node.input[:] = [as_type(name, HALF if half else FULL) for name in node.input]

@@ -14,7 +14,6 @@ from pathlib import Path
 
 from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.model_file import ModelFile
-from edrnet_core.runtime.preprocess import CELL
 from edrnet_core.runtime.probes import disagreement
 from edrnet_core.runtime.tensorrt import cache
 from edrnet_core.runtime.tensorrt.builder import build_engine
@@ -23,12 +22,12 @@ from edrnet_core.runtime.tensorrt.engine import Engine
 TOLERANCE = 0.005  # see `disagreement`
 
 
-def build_in_subprocess(model: ModelFile, grid: tuple[int, int], precision: str) -> None:
+def build_in_subprocess(model: ModelFile, size: tuple[int, int], precision: str) -> None:
     """Returns once a trusted engine is in the cache."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+", errors="replace") as log:
         model.save(Path(folder, "model.edrnet"))
-        command = [sys.executable, "-m", __name__, f"{folder}/model.edrnet", *map(str, grid), precision]
+        command = [sys.executable, "-m", __name__, f"{folder}/model.edrnet", *map(str, size), precision]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment) as child:
             status = child.wait()
         log.seek(0)
@@ -39,18 +38,20 @@ def build_in_subprocess(model: ModelFile, grid: tuple[int, int], precision: str)
         raise BackendError(last_words)
 
 
-def build_and_verify(model: ModelFile, grid: tuple[int, int], precision: str) -> None:
+def build_and_verify(model: ModelFile, size: tuple[int, int], precision: str) -> None:
     from edrnet_core.runtime.openvino import OpenVinoBackend
 
-    serialised = build_engine(model, grid, precision)
-    reference = OpenVinoBackend(model.graph, threads=1)
-    difference = disagreement(Engine(serialised, grid).infer, reference.infer, CELL * grid[0], CELL * grid[1])
+    serialised = build_engine(model, size, precision)
+    reference = OpenVinoBackend(model.graph, threads=0)
+    difference = disagreement(
+        Engine(serialised, model.manifest, size).infer, reference.infer, model.manifest.inputs, size
+    )
     if difference > TOLERANCE:
         raise BackendError(
             f"The {precision} engine differs from the FP32 reference by {difference:.1%}, so it is not trusted. "
             "Use another back end or TensorRT version."
         )
-    cache.store(cache.engine_path(model, grid, precision), serialised)
+    cache.store(cache.engine_path(model, size, precision), serialised)
 
 
 def _exit_with_parent() -> None:

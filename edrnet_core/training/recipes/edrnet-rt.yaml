@@ -1,17 +1,19 @@
 # The shipped model: edrnet train edrnet-rt -o runs/edrnet-rt
 model: edrnet-rt
 licence: Apache-2.0
-seed: 0
 
+data: simulator
 views: 3000
-view_height: 256
-view_width: 384
-crop_height: 160
-crop_width: 224
+view_size: [256, 384]
+crop: [160, 224]
+validation_frames: 100
+validate_every: 10000  # only at the end: the schedule is made for its last step
 
+loss: relative_roots
 steps: 10000
 batch_size: 8
 learning_rate: 0.005
+beta2: 0.98
 weight_decay: 0.02
-rmse_weight: 0.8
-confidence_weight: 0.1
+schedule: linear
+clip_norm: 0.5

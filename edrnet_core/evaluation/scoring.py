@@ -1,0 +1,50 @@
+"""Models over a data set."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from edrnet_core.datasets import Dataset, Sample
+from edrnet_core.datasets.sparsify import thin_to_lines
+from edrnet_core.evaluation.metrics import Scores, average
+from edrnet_core.pipeline.completer import Completer
+from edrnet_core.recordings.pictures import DEPTH_SCALE, write_depth
+
+Metric = Callable[[np.ndarray, np.ndarray], Scores]
+Observer = Callable[[str, Sample, Mapping[str, np.ndarray]], None]  # a frame's name, the frame, each model's depth
+
+
+def evaluate(
+    completers: Mapping[str, Completer],
+    dataset: Dataset,
+    metrics: Sequence[Metric],
+    lines: int = 64,
+    observer: Observer | None = None,
+) -> dict[str, Scores]:
+    """Every pixel with truth counts, valid or not."""
+    scores: dict[str, list[Scores]] = {model: [] for model in completers}
+    for name, sample in _frames(dataset, lines):
+        depths = {model: completer.complete(sample.rgb, sample.sparse).depth for model, completer in completers.items()}
+        for model, depth in depths.items():
+            scores[model].append(
+                {key: value for metric in metrics for key, value in metric(depth, sample.truth).items()}
+            )
+        if observer:
+            observer(name, sample, depths)
+    return {model: average(each) for model, each in scores.items()}
+
+
+def write_submission(completer: Completer, dataset: Dataset, folder: Path, lines: int = 64) -> None:
+    """One PNG a frame, with no holes, as KITTI's server wants them."""
+    for name, sample in _frames(dataset, lines):
+        depth = completer.complete(sample.rgb, sample.sparse).depth
+        write_depth(folder / f"{name}.png", depth.clip(1 / DEPTH_SCALE, 65535 / DEPTH_SCALE))
+
+
+def _frames(dataset: Dataset, lines: int) -> Iterator[tuple[str, Sample]]:
+    for index, entry in enumerate(tqdm(dataset.entries, f"{lines} lines", unit="frame", disable=None, leave=False)):
+        yield entry.name, thin_to_lines(dataset[index], lines)

@@ -1,0 +1,71 @@
+"""The shape that every network shares: a trunk, optionally DFU, and a head."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edrnet_core.models.dfu import Dfu
+
+MIN_DEPTH = 0.01  # metres
+
+Maps = dict[str, Tensor]  # each (B, C, H, W)
+
+
+class Trunk(nn.Module):
+    """An encoder-decoder. Its `forward` takes the inputs and offers its decoder features, from 1/8 scale upwards."""
+
+    inputs: tuple[str, ...]  # names from `runtime.preprocess`
+    outputs: tuple[str, ...] = ("depth",)
+    widths: Sequence[int]  # the channels of each feature offered
+    scale_free = False  # whether it is indifferent to the image's size and the scene's scale
+
+    def derive(self, inputs: Maps) -> Maps:
+        """Fixed FP32 arithmetic on the inputs, whose results join them."""
+        return {}
+
+    def make_head(self, widths: Sequence[int]) -> nn.Module:
+        """What turns features of these widths, and the inputs, into the outputs."""
+        raise NotImplementedError
+
+    def stages(self) -> dict[str, Sequence[nn.Module]]:
+        """Modules whose outputs are worth looking at, by their role."""
+        return {}
+
+
+class DepthNetwork(nn.Module):
+    """Maps named inputs to "depth" in metres, (B, 1, H, W), and whatever else its trunk lists.
+
+    While training it may add "earlier", (B, N, H, W): estimates before the last, which are supervised too.
+    """
+
+    FP16_SCOPES = ("/trunk/", "/dfu/")  # the head holds metric depth, and stays in FP32
+
+    def __init__(self, trunk: Trunk, dfu: Dfu | None, config: dict[str, Any]) -> None:
+        super().__init__()
+        self.trunk, self.dfu, self.config = trunk, dfu, config
+        self.head = trunk.make_head(dfu.widths if dfu else trunk.widths)
+        self.inputs = tuple(dict.fromkeys([*trunk.inputs, *(["sparse"] if dfu else [])]))
+        self.outputs = trunk.outputs
+
+    def forward(self, inputs: Maps) -> Maps:
+        device = inputs[self.inputs[0]].device.type
+        in_fp32 = torch.autocast("cuda" if device == "cuda" else "cpu", enabled=False)
+        with in_fp32:
+            inputs = inputs | self.trunk.derive(inputs)
+        features = self.trunk(inputs)
+        if self.dfu:
+            features = self.dfu(features, inputs["sparse"])
+        with in_fp32:
+            outputs = self.head([feature.float() for feature in features], inputs)
+        if self.training:
+            return outputs
+        return {name: outputs[name] for name in self.outputs} | {"depth": outputs["depth"].clamp(min=MIN_DEPTH)}
+
+
+def normalise(rgb: Tensor) -> Tensor:
+    """From 0..255 to about zero mean and unit deviation."""
+    return rgb / 64 - 2

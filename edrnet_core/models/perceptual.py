@@ -1,0 +1,25 @@
+"""LPIPS between depth maps. Needs the `lpips` extra, which downloads AlexNet's weights on first use."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+
+import lpips
+import numpy as np
+import torch
+
+from edrnet_core.evaluation.metrics import Scores, spread_from_truth
+
+
+class Lpips:
+    def __init__(self) -> None:
+        with contextlib.redirect_stdout(sys.stderr):
+            self._distance = lpips.LPIPS(net="alex", verbose=False)
+
+    def __call__(self, depth: np.ndarray, truth: np.ndarray) -> Scores:
+        """Each map is shown as a grey picture, white at the truth's largest depth."""
+        maps = spread_from_truth(depth, truth)
+        pictures = [torch.tensor(plane / maps[1].max()).float().clamp(0, 1).expand(1, 3, -1, -1) for plane in maps]
+        with torch.inference_mode():
+            return {"lpips": float(self._distance(*pictures, normalize=True))}

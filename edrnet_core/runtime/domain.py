@@ -1,0 +1,39 @@
+"""What a model was trained for, and whether an input is far from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+
+def describe(inputs: Sequence[np.ndarray], scale_free: bool) -> dict[str, Any]:
+    """A manifest's `trained_for`, from sparse depth maps: pixels, the share of them with a point, and metres."""
+    densities = [np.count_nonzero(sparse) / sparse.size for sparse in inputs]
+    depths = np.concatenate([sparse[sparse > 0] for sparse in inputs])
+    return {
+        "size": list(inputs[0].shape),
+        "density": [float(f"{value:.2g}") for value in (min(densities), max(densities))],
+        "range": [float(f"{value:.3g}") for value in np.percentile(depths, (1, 99))],
+        "scale_free": scale_free,
+    }
+
+
+def mismatch(trained_for: dict[str, Any], shape: tuple[int, ...], measured: np.ndarray) -> str:
+    """How an image of this shape, with these depths in metres, departs from training; empty if it does not."""
+    if not trained_for:
+        return ""
+    (height, width), (sparsest, densest), (near, far) = (trained_for[key] for key in ("size", "density", "range"))
+    pixels = shape[0] * shape[1]
+    density, findings = len(measured) / pixels, []
+    if not sparsest / 2 <= density <= densest * 3:
+        findings.append(f"{density:.2%} of its pixels have depth, against {sparsest:.2%} to {densest:.2%}")
+    if not trained_for["scale_free"]:
+        if not near <= (median := float(np.median(measured))) <= far:
+            findings.append(f"its median depth is {median:.1f} m, against {near} to {far} m")
+        if not 1 / 4 <= pixels / (height * width) <= 4:
+            findings.append(f"it is {shape[1]}×{shape[0]}, against {width}×{height}")
+    if not findings:
+        return ""
+    return f"The input is far from what the model was trained for: {'; '.join(findings)}. Expect poor depth."

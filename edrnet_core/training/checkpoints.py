@@ -1,0 +1,56 @@
+"""A run's state to and from model files."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from edrnet_core.errors import EdrnetError
+from edrnet_core.models.network import DepthNetwork
+from edrnet_core.models.weights import pack, restore
+from edrnet_core.runtime.model_file import Manifest, ModelFile
+
+LAST, BEST = "last.ckpt", "best.ckpt"
+
+
+def capture(
+    name: str, network: DepthNetwork, optimizer: torch.optim.Optimizer | None = None, **facts: Any
+) -> ModelFile:
+    """`facts` are the manifest's `trained_for`, `training` and `licence`."""
+    manifest = Manifest(
+        name, network.config, list(network.inputs), list(network.outputs), list(network.FP16_SCOPES), **facts
+    )
+    state = optimizer.state_dict()["state"] if optimizer else {}
+    moments = {f"{index}.{key}": value for index, entry in state.items() for key, value in entry.items()}
+    return ModelFile(manifest, pack(network.state_dict()), optimizer=pack(moments) if optimizer else b"")
+
+
+def resume(stored: ModelFile, network: DepthNetwork, optimizer: torch.optim.Optimizer) -> None:
+    if not stored.optimizer:
+        raise EdrnetError(
+            f"{LAST} has no optimiser state to continue from. Choose another output, and pass it as --init."
+        )
+    network.load_state_dict(restore(stored).state_dict())
+    state = optimizer.state_dict()
+    for entry, value in safetensors.torch.load(stored.optimizer).items():
+        index, key = entry.split(".")
+        state["state"].setdefault(int(index), {})[key] = value
+    optimizer.load_state_dict(state)
+
+
+def start_from(source: str, network: DepthNetwork) -> None:
+    """Take the whole trunk from a model or a checkpoint, and whatever else fits: DFU and its head may be new."""
+    stored, ours = ModelFile.load(source), network.state_dict()
+    fitting = {
+        key: value
+        for key, value in restore(stored).state_dict().items()
+        if key in ours and ours[key].shape == value.shape
+    }
+    if lacking := [key for key in ours if key.startswith("trunk.") and key not in fitting]:
+        raise EdrnetError(
+            f"{source} holds {stored.manifest.architecture} {stored.manifest.config}, which lacks {lacking[0]}. "
+            "Give the recipe the same model and model_config."
+        )
+    network.load_state_dict(fitting, strict=False)

@@ -1,0 +1,6 @@
+# LRRU's schedule on NYUv2.
+base: lrru-kitti
+crop: [228, 304]
+points: 500
+scale: [1.0, 1.5]
+device_batch_size: 8
