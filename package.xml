@@ -10,6 +10,7 @@
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
@@ -21,7 +22,7 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
-  <!-- OpenVINO has no rosdep key. It and rosbags come from requirements.txt: see docs/install.md. -->
+  <!-- OpenVINO has no rosdep key. It, mcap and rosbags come from requirements.txt: see docs/install.md. -->
 
   <test_depend>cv_bridge</test_depend>
   <test_depend>python3-pytest</test_depend>

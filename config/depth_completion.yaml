@@ -17,17 +17,29 @@
     # Longest time between a scan and its image, in seconds. (0 to 10)
     max_pair_gap: 0.06
 
+    # Seconds to add to the LiDAR's stamps, to put them on the camera's clock. (-4000000000.0 to 4000000000.0)
+    time_offset: 0.0
+
+    # arrival replaces both sensors' stamps with the time of receipt, which is less exact. (header, arrival)
+    stamps: header
+
+    # A frame that is this many seconds later than the network explains is not published. (0.01 to 3600)
+    max_age: 0.5
+
     # Whether the image still has its lens distortion. auto takes a topic with 'rect' in its name as
     # rectified. (auto, raw, rectified)
     input_image: auto
 
-    # A camera_calibration YAML file to use in place of CameraInfo.
+    # A calibration YAML file to use in place of CameraInfo.
     calibration_file: ""
 
     # The LiDAR's pose in the camera's optical frame, as 'x y z qx qy qz qw', to use in place of TF.
     extrinsic: ""
 
-    # Depth with less confidence is published as NaN. (0 to 1)
+    # Publish nothing while the extrinsic is plainly wrong.
+    check_geometry: true
+
+    # Between returns, depth with less confidence is NaN. (0 to 1)
     min_confidence: 0.5
 
     # Completed points need this confidence to be obstacles. (0 to 1)

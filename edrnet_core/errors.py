@@ -1,5 +1,14 @@
 """The one error that users see."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
 
 class EdrnetError(ValueError):
     """Bad input or an unusable set-up. The message names the cause and the fix."""
+
+    def __init__(self, message: str, settings: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.settings = settings or {}  # those that would mend it, if any would

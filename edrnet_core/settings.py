@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, fields
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +30,27 @@ class Settings:
     threads: int = _setting(0, "CPU threads for the network; 0 takes up to four.", (0, 256))
     max_pixels: int = _setting(500_000, "Larger images are completed at this many pixels.", (4096, 16_000_000))
     max_pair_gap: float = _setting(0.06, "Longest time between a scan and its image, in seconds.", (0, 10))
+    time_offset: float = _setting(
+        0.0, "Seconds to add to the LiDAR's stamps, to put them on the camera's clock.", (-4e9, 4e9)
+    )
+    stamps: str = _setting(
+        "header",
+        "arrival replaces both sensors' stamps with the time of receipt, which is less exact.",
+        ("header", "arrival"),
+    )
+    max_age: float = _setting(
+        0.5, "A frame that is this many seconds later than the network explains is not published.", (0.01, 3600)
+    )
     input_image: str = _setting(
         "auto",
         "Whether the image still has its lens distortion. auto takes a topic with 'rect' in its name as rectified.",
         ("auto", "raw", "rectified"),
     )
-    calibration_file: str = _setting("", "A camera_calibration YAML file to use in place of CameraInfo.")
+    calibration_file: str = _setting("", "A calibration YAML file to use in place of CameraInfo.")
     extrinsic: str = _setting(
         "", "The LiDAR's pose in the camera's optical frame, as 'x y z qx qy qz qw', to use in place of TF."
     )
+    check_geometry: bool = _setting(True, "Publish nothing while the extrinsic is plainly wrong.")
     min_confidence: float = _setting(0.5, "Between returns, depth with less confidence is NaN.", (0, 1))
     obstacle_confidence: float = _setting(0.9, "Completed points need this confidence to be obstacles.", (0, 1))
     obstacle_min_range: float = _setting(
@@ -77,16 +90,21 @@ class Settings:
         return from_mapping(cls, values | {name: value for name, value in overrides.items() if value is not None})
 
 
-def node_parameters(path: Path) -> dict[str, Any]:
-    """What the file gives this node, in whichever namespace, over what it gives every node."""
-    sections = _sections(read_yaml(path), "")
-    shared = [values for name, values in sections.items() if name.endswith("*")]
-    own = {name: values for name, values in sections.items() if name.rpartition("/")[2] == NODE_NAME}
-    if not shared and not own:
-        raise EdrnetError(f"{path} has no parameters for {NODE_NAME}. Put them under `/**:` and `ros__parameters:`.")
-    if len(own) > 1:
+def node_parameters(path: Path, namespace: str = "") -> dict[str, Any]:
+    """What the file gives this node, over what it gives every node.
+
+    A section for the node counts in whichever namespace it is written, unless there are several to choose among.
+    """
+    sections, name = _sections(read_yaml(path), ""), f"{namespace.rstrip('/')}/{NODE_NAME}"
+    shared = [values for key, values in sections.items() if key.endswith("*")]
+    own = {key: values for key, values in sections.items() if key.rpartition("/")[2] == NODE_NAME}
+    if len(own) > 1 and namespace:
+        own = {key: values for key, values in own.items() if fnmatch(name, key) or key == f"/{NODE_NAME}"}
+    elif len(own) > 1:
         raise EdrnetError(f"{path} configures several nodes: {', '.join(own)}. Give a file with only one of them.")
-    return {name: value for values in (*shared, *own.values()) for name, value in values.items()}
+    if not shared and not own:
+        raise EdrnetError(f"{path} has no parameters for {name}. Put them under `/**:` and `ros__parameters:`.")
+    return {key: value for values in (*shared, *own.values()) for key, value in values.items()}
 
 
 def _sections(tree: dict[str, Any], prefix: str) -> dict[str, dict[str, Any]]:

@@ -15,20 +15,22 @@ import numpy as np
 from edrnet_core.cli.main import exit_status
 from edrnet_core.errors import EdrnetError
 from edrnet_core.evaluation.metrics import average, score
-from edrnet_core.pipeline.assembler import Job
 from edrnet_core.pipeline.frame import Frame, completer_for
-from edrnet_core.recordings import offline, open_recording
+from edrnet_core.pipeline.outputs import output_message
+from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.inputs import Inputs
 from edrnet_core.recordings.pictures import write_rgb
+from edrnet_core.recordings.playback import Playback
+from edrnet_core.recordings.recording import ENCODER, Record
+from edrnet_core.sensors.depth_images import decode_depth
 from edrnet_core.sensors.images import decode_image
 from edrnet_core.sensors.messages import IMAGE, Message, stamp_of
 from edrnet_core.settings import Settings
-from edrnet_core.simulation.drive import TRUTH_TOPIC
+from edrnet_core.simulation.drive import IMAGE_TOPIC, POINTS_TOPIC, TRUTH_TOPIC
 from edrnet_ros.localhost import confine_ros
 
 FOLDER = Path("out", "demo")
 FRAMES, SEED = 60, 3
-START_TIMEOUT = 600  # seconds; it may include building a TensorRT engine
 
 
 @dataclass
@@ -39,45 +41,40 @@ class Results:
     received: dict[int, float] = field(default_factory=dict)
     depths: dict[int, np.ndarray] = field(default_factory=dict)
     preview: np.ndarray | None = None
+    last_stamp: int = 0
 
-    def add(self, stamp: int, depth: np.ndarray) -> None:
-        self.received[stamp], self.depths[stamp] = time.monotonic(), depth
+    def on_input(self, record: Record) -> None:
+        """A frame's scan is the later of its two inputs."""
+        if record.topic == IMAGE_TOPIC:
+            self.last_stamp = stamp_of(record.message)
+        elif record.topic == POINTS_TOPIC:
+            self.sent[self.last_stamp] = time.monotonic()
+
+    def on_depth(self, message: Message) -> None:
+        self.received[stamp_of(message)], self.depths[stamp_of(message)] = time.monotonic(), decode_depth(message)
+
+    def on_preview(self, message: Message) -> None:
+        self.preview = decode_image(message)
 
 
 def run_live(inputs: Inputs) -> Results:
-    from diagnostic_msgs.msg import DiagnosticArray
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.node import Node
 
     from edrnet_ros.common import RELIABLE, message_class, ros_context
     from edrnet_ros.replay import Player
 
-    results, ready = Results(), threading.Event()
-    remappings = ["__ns:=/edrnet", f"image:={inputs.image}", f"points:={inputs.points}"]
-    command = [
-        sys.executable,
-        "-m",
-        "edrnet_ros",
-        "--ros-args",
-        *(part for rule in remappings for part in ("-r", rule)),
-    ]
+    results, image = Results(), message_class(IMAGE)
+    command = [sys.executable, "-m", "edrnet_ros", "--ros-args", "-r", "__ns:=/edrnet"]  # it finds the topics itself
     with ros_context() as stop, subprocess.Popen(command) as process:
-        node, executor = Node("edrnet_demo"), SingleThreadedExecutor()
+        node, executor, player = Node("edrnet_demo"), SingleThreadedExecutor(), Player([inputs], stop)
         executor.add_node(node)
-        image = message_class(IMAGE)
-        node.create_subscription(
-            image, "/edrnet/depth/image", lambda m: results.add(stamp_of(m), _depth_of(m)), RELIABLE
-        )
-        node.create_subscription(
-            image, "/edrnet/preview", lambda m: setattr(results, "preview", decode_image(m)), RELIABLE
-        )
-        node.create_subscription(DiagnosticArray, "/diagnostics", lambda m: ready.set() if _is_warm(m) else None, 5)
-        player = Player(node, inputs, stop)
-        player.on_sending = lambda record: results.sent.update({record.time: time.monotonic()})
+        node.create_subscription(image, "/edrnet/depth/image", results.on_depth, RELIABLE)
+        node.create_subscription(image, "/edrnet/preview", results.on_preview, RELIABLE)
+        player.on_sending = results.on_input
 
         def play() -> None:
-            player.wait_for_subscribers(delay=0)
-            ready.wait(START_TIMEOUT)
+            player.wait_for_subscribers()
             player.play(rate=1)
             stop.wait(0.5)
 
@@ -89,7 +86,6 @@ def run_live(inputs: Inputs) -> Results:
         finally:
             interrupted = stop.is_set()
             stop.set()
-            ready.set()
             playing.join()
             process.send_signal(signal.SIGINT)
     if interrupted:
@@ -99,14 +95,10 @@ def run_live(inputs: Inputs) -> Results:
 
 def run_offline(inputs: Inputs) -> Results:
     results, settings = Results(), Settings()
-    completer = completer_for(settings)
-    for job in offline.jobs(inputs, settings):
-        if isinstance(job, Job):
-            frame, stamp = Frame(job, completer, settings), stamp_of(job.image)
-            if not results.sent:
-                completer.warm_up(frame.camera.height, frame.camera.width)
-            results.sent[stamp] = time.monotonic()
-            results.add(stamp, frame.depth)
+    completer, playback = completer_for(settings), Playback(inputs, settings)
+    for frame in playback.frames(completer, playback.jobs(results.on_input)):
+        if isinstance(frame, Frame):
+            results.on_depth(output_message("depth/image", frame, ENCODER))
             results.preview = frame.preview
     return results
 
@@ -117,7 +109,7 @@ def report(results: Results, inputs: Inputs) -> None:
     scores = []
     for record in inputs.recording.read([TRUTH_TOPIC]):
         if (depth := results.depths.get(record.time)) is not None:
-            scores.append(score(depth, np.where(np.isfinite(depth), _depth_of(record.message), 0)))
+            scores.append(score(depth, np.where(np.isfinite(depth), decode_depth(record.message), 0)))
     error, arrivals = average(scores), list(results.received.values())
     latencies = [1000 * (when - results.sent[stamp]) for stamp, when in results.received.items()]
     write_rgb(FOLDER / "preview.png", results.preview)
@@ -126,16 +118,6 @@ def report(results: Results, inputs: Inputs) -> None:
     print(f"Latency  {np.median(latencies):.0f} ms median, {max(latencies):.0f} ms at worst, from input to depth")
     print(f"Error    {error['mae_mm']:.0f} mm MAE, {error['rmse_mm']:.0f} mm RMSE, over the published pixels")
     print(f"Picture  {FOLDER / 'preview.png'}")
-
-
-def _depth_of(message: Message) -> np.ndarray:
-    return np.frombuffer(message.data, np.float32).reshape(message.height, message.width)
-
-
-def _is_warm(diagnostics: Message) -> bool:
-    return any(
-        entry.key == "network" and entry.value == "ready" for status in diagnostics.status for entry in status.values
-    )
 
 
 def demo() -> None:

@@ -4,61 +4,42 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
-import logging
 import time
-from functools import partial
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from edrnet_core.cli.main import exit_status
 from edrnet_core.errors import EdrnetError
-from edrnet_core.pipeline.assembler import Assembler, Job, Role
-from edrnet_core.pipeline.health import WINDOW, Health, Level, SayOnce, Status
-from edrnet_core.sensors import messages
-from edrnet_core.sensors.messages import Message
+from edrnet_core.health.findings import Finding, Level
+from edrnet_core.health.streams import StreamMonitor
+from edrnet_core.pipeline.assembler import Assembler, Role
+from edrnet_core.pipeline.job import Job
+from edrnet_core.sensors.messages import SECOND, Message, stamp_of
 from edrnet_core.settings import NODE_NAME
-from edrnet_ros.common import LATCHED, TF, message_class, ros_context
+from edrnet_ros.common import ros_context
+from edrnet_ros.diagnostics import WINDOW, Diagnostics
 from edrnet_ros.parameters import declare_settings
-from edrnet_ros.subscriptions import MatchedSubscription
+from edrnet_ros.sources import Sources
 from edrnet_ros.worker import Worker
 
-GRAPH_PERIOD = 0.1  # seconds between looks for publishers
+# Seconds.
+GRAPH_PERIOD = 0.1
 DIAGNOSTICS_PERIOD = 1.0
-SLOW_FRAME = 2.0  # seconds
-SHUTDOWN_LIMIT = 8.0  # seconds
+SETTLING_TIME = 2.5  # discovery and the first pair may take this long before silence is an error
+SLOW_FRAME = 2.0
+SHUTDOWN_LIMIT = 8.0
 
 
 class DepthCompletionNode(Node):
     def __init__(self) -> None:
         super().__init__(NODE_NAME)
-        self._settings = declare_settings(self)
-        self._health, self._once, self._started = Health(), SayOnce(), time.monotonic()
-        self._complained = False
-        logging.getLogger("edrnet_core").addHandler(_RosLogHandler(self))
-        logging.getLogger("edrnet_core").propagate = False
-
-        image, points = self.resolve_topic_name("image"), self.resolve_topic_name("points")
-        self._assembler = Assembler(self._settings, image)
-        self._worker = Worker(self, self._settings, self._health, self._fail)
-        self.get_logger().info(f"Running {self._settings.model} with {self._worker.completer.backend}.")
-
-        tf_message = message_class(messages.TF_MESSAGE)
-        self.create_subscription(tf_message, "/tf_static", partial(self._store, "tf_static"), LATCHED)
-        self.create_subscription(tf_message, "/tf", partial(self._store, "tf"), TF)
-        sources: dict[Role, tuple[list[str], list[str]]] = {
-            "camera_info": ([messages.camera_info_topic(image)], [messages.CAMERA_INFO]),
-            "image": ([image, f"{image}/compressed"], [messages.IMAGE, messages.COMPRESSED_IMAGE]),
-            "points": ([points], [messages.POINT_CLOUD]),
-        }
-        self._inputs = {
-            role: MatchedSubscription(self, topics, kinds, partial(self._store, role), latched=role == "camera_info")
-            for role, (topics, kinds) in sources.items()
-        }
-
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 5)
+        self._settings, self._started = declare_settings(self), time.monotonic()
+        self._diagnostics, self._assembler = Diagnostics(self), Assembler(self._settings)
+        self._streams = StreamMonitor(self._settings, self._assembler.topics, round(WINDOW * SECOND))
+        self._worker = Worker(self, self._settings, self._diagnostics)
+        self._sources = Sources(self, self._assembler.topics, self._store)
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time stands still until a bag plays
         self.create_timer(GRAPH_PERIOD, self._refresh, clock=steady)
         self.create_timer(DIAGNOSTICS_PERIOD, self._report, clock=steady)
@@ -68,19 +49,22 @@ class DepthCompletionNode(Node):
         super().destroy_node()
 
     def _store(self, role: Role, message: Message) -> None:
-        pairs = self._assembler.pairs
-        self._assembler.add(role, message, time.monotonic_ns())
+        now, pairs, received = time.monotonic_ns(), self._assembler.pairs, None
         if role in ("image", "points"):
-            self._health.record(role)
-        if self._assembler.pairs > pairs:
-            self._health.record("pair")
+            self._streams.record(role, now, stamp_of(message))
+            received = self.get_clock().now().nanoseconds
+        try:
+            self._assembler.add(role, message, now, received)
+        except EdrnetError as error:
+            self._diagnostics.fail(str(error))
+        for _ in range(self._assembler.pairs - pairs):
+            self._streams.record("pair", now)
         self._dispatch()
 
     def _refresh(self) -> None:
-        for subscription in self._inputs.values():
-            subscription.refresh()
+        self._sources.refresh()
         with contextlib.suppress(EdrnetError):  # reported once there is a pair that needs it
-            self._worker.expect(self._assembler.calibration())
+            self._worker.expect(self._assembler.lens().calibration)
         self._dispatch()
 
     def _dispatch(self) -> None:
@@ -88,84 +72,39 @@ class DepthCompletionNode(Node):
             if isinstance(outcome, Job):
                 self._worker.submit(outcome)
             else:
-                self._fail(str(outcome))
+                self._diagnostics.fail(str(outcome))
 
-    def _fail(self, problem: str) -> None:
-        self._health.fail(problem)
-        self._complain(problem)
-
-    def _complain(self, problem: str) -> None:
-        if self._once.is_new(problem):
-            self._complained = True
-            self.get_logger().warning(problem)
-
-    def _status(self) -> Status:
-        """The first thing wrong, going from the sensors to the subscribers."""
-        for role in ("image", "points"):
-            if not self._health.recent(role):
-                return self._silence(role)
-        if not self._health.recent("pair"):
-            return self._once_settled(str(self._assembler.why_unpaired()))
-        if (since := self._worker.busy_since) and time.monotonic() - since > SLOW_FRAME:
-            return Status(
-                Level.WARN, "The network is not ready. A new TensorRT engine takes minutes, once; please wait."
-            )
-        if problem := self._health.problem():
-            return problem
-        if not self._worker.wanted():
-            return Status(Level.OK, "Idle: the inputs pair, but no output has a subscriber.")
-        if mismatch := self._worker.completer.mismatch:
-            return Status(Level.WARN, mismatch)
-        return Status(Level.OK, "Completing depth.")
-
-    def _silence(self, role: Role) -> Status:
-        source = self._inputs[role]
-        if source.has_publisher:
-            return self._once_settled(
-                f"{source.topic} has a publisher, but no messages come. Check its driver and the network."
-            )
-        own = {name for name, _ in self.get_publisher_names_and_types_by_node(self.get_name(), self.get_namespace())}
-        graph = self.get_topic_names_and_types()
-        others = [name for name, kinds in graph if set(kinds) & set(source.kinds) and name not in {*own, source.topic}]
-        fix = (
-            f"Choose a topic with {role}:=TOPIC, from: {', '.join(others)}."
-            if others
-            else "Start its driver, or play a bag."
-        )
-        return self._once_settled(f"Nothing publishes {source.topic}. {fix}")
-
-    def _once_settled(self, problem: str) -> Status:
-        starting = time.monotonic() - self._started < WINDOW
-        return Status(Level.WARN, "Starting: waiting for inputs.") if starting else Status(Level.ERROR, problem)
+    def _findings(self) -> list[Finding]:
+        """Among equally bad ones, the first is nearest to the cause."""
+        worker, failure, now = self._worker, list(filter(None, [self._diagnostics.failure()])), time.monotonic_ns()
+        if silent := [role for role in ("image", "points") if not self._streams.has_heard(role)]:
+            found = [*failure, *(Finding(Level.ERROR, self._sources.why_silent(role)) for role in silent)]
+        else:
+            found = self._streams.stalls(now) or [*failure, *self._streams.pairing(now)]
+        if found and not failure and time.monotonic() - self._started < SETTLING_TIME:
+            return [Finding(Level.OK, "Starting.")]
+        if worker.completer and (since := worker.busy_since) and (busy := time.monotonic() - since) > SLOW_FRAME:
+            waiting = "The network is not ready. A new TensorRT engine takes minutes, once; please wait."
+            stuck = f"One frame has taken {busy:.0f} s so far. Use a GPU, a smaller model or a lower max_pixels."
+            found.append(Finding(Level.WARN, waiting) if worker.is_warming else Finding(Level.ERROR, stuck))
+        if worker.geometry.finding and not worker.geometry.error:
+            found.append(worker.geometry.finding)
+        if worker.completer and worker.completer.mismatch:
+            found.append(Finding(Level.WARN, worker.completer.mismatch))
+        return [
+            *found,
+            Finding(Level.OK, "Completing depth." if worker.wanted() else "Idle: no output has a subscriber."),
+        ]
 
     def _report(self) -> None:
-        status = self._status()
-        if status.level == Level.ERROR:
-            self._complain(status.message)
-        elif status.level == Level.OK and self._complained:
-            self._complained = False
-            self.get_logger().info(f"Recovered. {status.message}")
-        figures = {"model": self._settings.model, "backend": self._worker.completer.backend}
-        figures |= {"network": "ready" if self._worker.is_warm else "not ready", **self._health.figures()}
-        entry = DiagnosticStatus(
-            level=bytes([status.level]),
-            name=self.get_fully_qualified_name(),
-            message=status.message,
-            hardware_id=self._inputs["image"].topic,
-            values=[KeyValue(key=key, value=value) for key, value in figures.items()],
-        )
-        report = DiagnosticArray(status=[entry])
-        report.header.stamp = self.get_clock().now().to_msg()
-        self._diagnostics.publish(report)
-
-
-class _RosLogHandler(logging.Handler):
-    def __init__(self, node: Node) -> None:
-        super().__init__()
-        self._logger = node.get_logger()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._logger.warning(record.getMessage())
+        completer, now = self._worker.completer, time.monotonic_ns()
+        facts = {
+            "model": self._settings.model,
+            "backend": completer.backend if completer else "none yet",
+            "network": "warming up" if self._worker.is_warming else "ready",
+            **{f"{role}_rate_hz": f"{self._streams.rate(role, now):.1f}" for role in ("image", "points")},
+        }
+        self._diagnostics.publish(self._findings(), self._assembler.topics["image"], facts)
 
 
 def spin() -> None:

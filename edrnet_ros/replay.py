@@ -1,4 +1,4 @@
-"""`edrnet_replay`: publishes a recording's camera, scans and transforms, with /clock."""
+"""`edrnet_replay`: publishes a recording's cameras, scans and transforms, with /clock."""
 
 from __future__ import annotations
 
@@ -6,10 +6,12 @@ import argparse
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.duration import Duration
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.utilities import remove_ros_args
@@ -20,42 +22,67 @@ from edrnet_core.cli.main import exit_status
 from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.inputs import Inputs
 from edrnet_core.recordings.recording import Record
-from edrnet_core.sensors.messages import SECOND
+from edrnet_core.sensors.messages import SECOND, Message
 from edrnet_ros.common import ENCODER, LATCHED, RELIABLE, TF, message_class, ros_context
 
 POLL_PERIOD = 0.05  # seconds
 LOOP_PAUSE = 0.1  # seconds
+DELAY = 2.0  # seconds; longer than the node takes to report that it is warming up
 
-_QOS = {"camera_info": QoSProfile(depth=5, durability=LATCHED.durability), "tf_static": LATCHED, "tf": TF}
+_INFO = QoSProfile(depth=5, durability=LATCHED.durability)
+_QOS = {"camera_info": _INFO, "depth_info": _INFO, "tf_static": LATCHED, "tf": TF, "odometry": TF}
 
 
 class Player:
-    def __init__(self, node: Node, inputs: Inputs, stop: threading.Event) -> None:
-        self._node, self._inputs, self._stop = node, inputs, stop
+    def __init__(self, cameras: Sequence[Inputs], stop: threading.Event) -> None:
         self.on_sending: Callable[[Record], None] = lambda record: None
-        self._clock = node.create_publisher(Clock, "/clock", 1)
+        self.node, self._cameras, self._stop = Node("edrnet_replay"), cameras, stop
+        self._recording = cameras[0].recording
+        self._clock = self.node.create_publisher(Clock, "/clock", 1)
+        roles = dict(pair for inputs in cameras for pair in inputs.roles)
         self._publishers = {
-            topic: node.create_publisher(
-                message_class(inputs.recording.topics[topic].kind),
+            topic: self.node.create_publisher(
+                message_class(self._recording.topics[topic].kind),
                 f"/{role}" if role in ("tf", "tf_static") else topic,
                 _QOS.get(role, RELIABLE),
             )
-            for topic, role in inputs.roles.items()
+            for topic, role in roles.items()
         }
 
-    def wait_for_subscribers(self, delay: float) -> None:
-        for record in self._inputs.preamble():
+    def wait_for_subscribers(self, delay: float = DELAY) -> None:
+        """Then waits `delay` seconds, and for as long as any EDRNet node says that its network is warming up."""
+        for record in (record for inputs in self._cameras for record in inputs.preamble()):
             self._publish(record)
-        needed = self._inputs.image, self._inputs.points
-        self._node.get_logger().info(f"Waiting for subscribers to {' and '.join(needed)}.")
-        while not all(self._publishers[topic].get_subscription_count() for topic in needed):
-            if self._stop.wait(POLL_PERIOD):
-                return
-        self._stop.wait(delay)
+        needed = sorted({topic for inputs in self._cameras for topic in (inputs.image, inputs.points)})
+        self.node.get_logger().info(f"Waiting for subscribers to {' and '.join(needed)}.")
+        due = time.monotonic() + delay
+
+        def postpone(report: Message) -> None:
+            nonlocal due
+            if any(
+                (entry.key, entry.value) == ("network", "warming up")
+                for status in report.status
+                for entry in status.values
+            ):
+                due = max(due, time.monotonic() + 1.2)
+
+        executor, subscription = (
+            SingleThreadedExecutor(),
+            self.node.create_subscription(DiagnosticArray, "/diagnostics", postpone, 5),
+        )
+        executor.add_node(self.node)
+        while not self._stop.is_set():
+            if not all(self._publishers[topic].get_subscription_count() for topic in needed):
+                due = time.monotonic() + delay
+            elif time.monotonic() >= due:
+                break
+            executor.spin_once(timeout_sec=POLL_PERIOD)
+        executor.shutdown()
+        self.node.destroy_subscription(subscription)
 
     def play(self, rate: float) -> None:
         origin: tuple[int, float] | None = None
-        for record in self._inputs.stream():
+        for record in self._recording.read(self._publishers):
             origin = origin or (record.time, time.monotonic())
             due = origin[1] + (record.time - origin[0]) / SECOND / rate
             if self._stop.wait(max(due - time.monotonic(), 0)):
@@ -64,9 +91,10 @@ class Player:
             self.on_sending(record)
             self._publish(record)
 
-    def flush(self) -> None:
-        for publisher in self._publishers.values():
+    def close(self) -> None:
+        for publisher in () if self._stop.is_set() else self._publishers.values():
             publisher.wait_for_all_acked(Duration(seconds=2))
+        self.node.destroy_node()
 
     def _publish(self, record: Record) -> None:
         self._publishers[record.topic].publish(bytes(record.serialised()))
@@ -78,7 +106,7 @@ def replay() -> None:
     add_topics(parser)
     parser.add_argument("--rate", type=float, default=1.0, help="speed of playing (default: %(default)s)")
     parser.add_argument(
-        "--delay", type=float, default=2.0, help="seconds for subscribers to get ready (default: %(default)s)"
+        "--delay", type=float, default=DELAY, help="seconds for subscribers to get ready (default: %(default)s)"
     )
     parser.add_argument("--loop", action="store_true", help="play until interrupted")
     parser.add_argument("--describe", action="store_true", help="print the topics as JSON, and play nothing")
@@ -87,26 +115,31 @@ def replay() -> None:
         parser.error("--rate must be above 0")
 
     with open_recording(arguments.input) as recording:
-        inputs = Inputs.find(recording, arguments.image, arguments.points)
+        cameras = [
+            Inputs.find(recording, image, arguments.points, arguments.odom)
+            for image in (arguments.image or "").split(",")
+        ]
         if arguments.describe:
-            frame = inputs.first(inputs.points).message.header.frame_id.lstrip("/")
-            print(json.dumps({"image": inputs.image, "points": inputs.points, "lidar_frame": frame}))
-        else:
-            _play(inputs, arguments)
-
-
-def _play(inputs: Inputs, arguments: argparse.Namespace) -> None:
-    with ros_context() as stop:
-        node = Node("edrnet_replay")
-        player = Player(node, inputs, stop)
-        player.wait_for_subscribers(arguments.delay)
-        player.play(arguments.rate)
-        while arguments.loop and not stop.wait(LOOP_PAUSE):
+            print(json.dumps(_describe(cameras)))
+            return
+        with ros_context() as stop:
+            player = Player(cameras, stop)
+            player.wait_for_subscribers(arguments.delay)
             player.play(arguments.rate)
-        if not stop.is_set():
-            player.flush()
-        node.get_logger().info("Finished playing.")
-        node.destroy_node()
+            while arguments.loop and not stop.wait(LOOP_PAUSE):
+                player.play(arguments.rate)
+            player.node.get_logger().info("Finished playing.")
+            player.close()
+
+
+def _describe(cameras: Sequence[Inputs]) -> dict[str, str]:
+    first = cameras[0]
+    return {
+        "image": ",".join(inputs.image for inputs in cameras),
+        "points": first.points,
+        "odom": "".join(first.having("odometry")),
+        "lidar_frame": first.first(first.points).message.header.frame_id.lstrip("/"),
+    }
 
 
 def main() -> int:

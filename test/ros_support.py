@@ -45,11 +45,11 @@ class Peer:
         self.executor = SingleThreadedExecutor(context=self.context)
         self.executor.add_node(self.node)
         self.received, self.publishers, self.qos = defaultdict(list), {}, {"/tf_static": LATCHED}
-        self.status, self.values, self.stamp = None, {}, START
+        self.status, self.values, self.stamp, self.reports = None, {}, START, 0
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
 
     def _on_diagnostics(self, message):
-        self.status = message.status[0]
+        self.status, self.reports = message.status[0], self.reports + 1
         self.values = {entry.key: entry.value for entry in self.status.values}
 
     def listen(self, *topics):

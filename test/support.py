@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edrnet_core.pipeline.assembler import Job
+from edrnet_core.pipeline.job import Job, Lens
 from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.recording import ENCODER, Record
 from edrnet_core.recordings.writer import write_bag
@@ -62,7 +62,7 @@ def job_of(rgb, points, camera=CAMERA):
         ENCODER.image(ENCODER.header(START, "camera"), rgb),
         ENCODER.cloud(ENCODER.header(START, "lidar"), points),
     )
-    return Job(image, scan, Calibration(camera, camera), False, BODY_FROM_OPTICAL.T, 0)
+    return Job(image, scan, START, Lens(Calibration(camera, camera)), BODY_FROM_OPTICAL.T)
 
 
 def rig_messages(stamp, near=2.0, encoder=ENCODER, camera=CAMERA):

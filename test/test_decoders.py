@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 
 import cv2
@@ -8,7 +9,8 @@ from hypothesis import strategies as st
 
 from edrnet_core import EdrnetError
 from edrnet_core.recordings.recording import ENCODER, TYPES
-from edrnet_core.sensors.clouds import decode_cloud
+from edrnet_core.sensors.clouds import decode_cloud, decode_times
+from edrnet_core.sensors.depth_images import decode_depth
 from edrnet_core.sensors.images import ENCODINGS, decode_image
 
 HEADER = ENCODER.header(0, "sensor")
@@ -144,3 +146,106 @@ def test_zero_misses_become_nan():
 def test_bad_clouds_name_their_cause(change, cause):
     with pytest.raises(EdrnetError, match=cause):
         decode_cloud(replace(ENCODER.cloud(HEADER, np.ones((4, 3), np.float32)), **change))
+
+
+STAMP = 1_700_000_000
+SWEEP = np.linspace(0, 0.1, 50)
+# vendor: the time field's name, type and offset, the point step, what it stores, and seconds after the header
+VENDORS = {
+    "Velodyne": ("time", "<f4", 18, 22, SWEEP - 0.1, SWEEP - 0.1),
+    "Ouster": ("t", "<u4", 20, 48, SWEEP * 1e9, SWEEP),
+    "Hesai": ("timestamp", "<f8", 18, 26, STAMP + SWEEP, SWEEP),
+    "Livox": ("timestamp", "<f8", 18, 26, (STAMP + SWEEP) * 1e9, SWEEP),
+    "RoboSense, stamped last": ("timestamp", ">f8", 18, 27, STAMP - 0.1 + SWEEP, SWEEP - 0.1),
+    "RoboSense XYZI": ("intensity", "<f4", 12, 16, SWEEP, None),
+    "flattened by a patched driver": ("timestamp", "<f8", 18, 26, STAMP + 0 * SWEEP, None),
+    "epoch nanoseconds in float32": ("timestamp", "<f4", 18, 22, (STAMP + SWEEP) * 1e9, None),
+    "on the sensor's own clock": ("timestamp", "<f8", 18, 26, 668 + SWEEP, None),
+}
+
+
+def vendor_cloud(vendor):
+    name, kind, offset, step, stored, _ = VENDORS[vendor]
+    table = np.zeros(
+        50,
+        {
+            "names": [*"xyz", name],
+            "formats": [f"{kind[0]}f4"] * 3 + [kind],
+            "offsets": [0, 4, 8, offset],
+            "itemsize": step,
+        },
+    )
+    table["x"], table[name] = np.arange(1, 51), stored
+    cloud = ENCODER.cloud(ENCODER.header(STAMP * 10**9, "lidar"), np.zeros((50, 4), np.float32), (*"xyz", name))
+    cloud.fields[3].offset, cloud.fields[3].datatype = offset, {"f4": 7, "f8": 8, "u4": 6}[kind[1:]]
+    return replace(cloud, data=table.view(np.uint8), point_step=step, row_step=50 * step, is_bigendian=kind[0] == ">")
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_each_vendors_point_times(vendor):
+    cloud, expected = vendor_cloud(vendor), VENDORS[vendor][-1]
+    if expected is None:
+        assert decode_times(cloud) is None
+    else:
+        assert decode_times(cloud) == pytest.approx(expected, abs=1e-6)
+        assert decode_times(cloud, 9) == pytest.approx(expected[decode_cloud(cloud, 9)[:, 0].astype(int) - 1], abs=1e-6)
+
+
+def depth_messages():
+    millimetres = np.array([[0, 1500], [2000, 4000]], np.uint16)
+    quantised = np.array([[0, 5000], [4000, 2500]], np.uint16)  # 6000 / metres + 1000
+    header = np.array([0, 6000, 1000], "<f4").tobytes()
+    return [
+        image_message(millimetres, "16UC1", padding=3, big_endian=True),
+        image_message(millimetres.astype(np.float32) / 1000, "32FC1", padding=1),
+        compressed_message(header + cv2.imencode(".png", millimetres)[1].tobytes(), "16UC1; compressedDepth png"),
+        compressed_message(header + cv2.imencode(".png", quantised)[1].tobytes(), "32FC1; compressedDepth"),
+    ]
+
+
+@pytest.mark.parametrize("message", depth_messages())
+def test_depth_images(message):
+    assert decode_depth(message).tolist() == [[0, 1.5], [2, 4]]
+
+
+def test_input_past_the_limits_is_refused_before_it_is_read():
+    png = bytearray(cv2.imencode(".png", ORANGE)[1])
+    png[16:24] = np.array([30_000, 30_000], ">u4").tobytes()
+    for decode, message in (
+        (decode_image, compressed_message(png, "png")),
+        (decode_image, replace(image_message(ORANGE, "rgb8"), width=30_000, height=30_000)),
+        (decode_cloud, replace(vendor_cloud("Ouster"), width=9_000_000)),
+    ):
+        with pytest.raises(EdrnetError, match="above the limit"):
+            decode(message)
+
+
+def test_mutated_messages_decode_or_are_refused():
+    """EDRNET_FUZZ sets the number of rounds, for a long run."""
+    pictures = [compressed_message(cv2.imencode(kind, ORANGE)[1], "bayer_rggb8; png") for kind in (".png", ".jpg")]
+    pictures += [
+        image_message(ORANGE, "bgr8", 2),
+        image_message(ORANGE[..., :2].copy(), "yuyv"),
+        compressed_message(pictures[1].data, "jpeg"),
+    ]
+    seeds = [(message, [decode_image]) for message in pictures] + [
+        (message, [decode_depth]) for message in depth_messages()
+    ]
+    seeds += [(vendor_cloud(vendor), [decode_cloud, decode_times, lambda m: decode_times(m, 7)]) for vendor in VENDORS]
+    rng, outcomes = np.random.default_rng(0), {"decoded": 0, "refused": 0}
+    for _ in range(int(os.environ.get("EDRNET_FUZZ", 3000))):
+        message, decoders = seeds[rng.integers(len(seeds))]
+        data = np.frombuffer(TYPES.serialize_cdr(message, message.__msgtype__), np.uint8).copy()
+        places = rng.integers(4, min(len(data), rng.choice([60, 150, 2000])), rng.integers(1, 5))
+        data[places] = rng.choice([0, 1, 2, 7, 8, 127, 255, rng.integers(256)], len(places))
+        try:
+            mutated = TYPES.deserialize_cdr(data.tobytes(), message.__msgtype__)
+        except Exception:  # the middleware would not have delivered it
+            continue
+        for decode in decoders:
+            try:
+                decode(mutated)
+                outcomes["decoded"] += 1
+            except EdrnetError:
+                outcomes["refused"] += 1
+    assert min(outcomes.values()) > 200

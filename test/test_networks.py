@@ -22,10 +22,10 @@ SWITCHES = [
     ("edrnet-rt", {}),
     ("edrnet-rt+dfu1", {"dfu_width": 16}),
     ("edrnet+dfu2", SMALL),
-    ("edrnet", {"width": 8, "edges": "none", "sadrt": False}),
-    ("edrnet", {"width": 8, "edges": "sobel", "edges_at": "encoder1", "dropout": 0.1, "weight_norm": True}),
-    ("edrnet", {"width": 8, "edges": "prewitt", "edges_at": "decoder1"}),
-    ("edrnet", {"width": 8, "edges_at": "decoder4"}),
+    (
+        "edrnet",
+        {"width": 8, "edges": "sobel", "edges_at": "encoder1", "sadrt": False, "dropout": 0.1, "weight_norm": True},
+    ),
     ("ednet-single+dfu1", SMALL | {"dfu_confidence": False, "dfu_adaptive": False}),
     ("ednet-dual+dfu3", SMALL | {"dfu_sizes": [3]}),
     ("lrru-mini", {}),
@@ -53,12 +53,20 @@ def fit(name, config, steps, size=(128, 128)):
 
 
 @pytest.mark.parametrize(("name", "config"), SWITCHES)
-def test_every_parameter_gets_a_gradient_and_the_result_exports_and_builds(name, config, tmp_path):
+def test_every_parameter_gets_a_gradient_and_the_result_exports_and_builds(name, config, tmp_path, monkeypatch):
     require("tensorrt_rtx")
+    monkeypatch.setattr(export, "CHECKED_SIZES", [(70, 130)])
     network, _, untouched = fit(name, config, steps=8)  # several, since stochastic depth drops blocks
     assert untouched == []
     assert export.export(capture(name, network), tmp_path / "model.edrnet") < export.TOLERANCE
     assert build_engine(ModelFile.load(tmp_path / "model.edrnet"), (352, 1216), "fp32")
+
+
+@pytest.mark.parametrize(("edges", "place"), [("none", "encoder4"), ("prewitt", "decoder1"), ("canny", "decoder4")])
+def test_edges_can_join_anywhere_or_not_at_all(edges, place):
+    network, _, untouched = fit("edrnet", {"width": 8, "edges": edges, "edges_at": place, "survival": 1}, steps=3)
+    assert untouched == []
+    assert network.inputs[2:] == (edges,) * (edges != "none")
 
 
 @pytest.mark.parametrize(

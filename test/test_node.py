@@ -3,6 +3,7 @@
 import array
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -12,10 +13,11 @@ import cv2
 import numpy as np
 import pytest
 from ros_support import Peer, Process
-from support import CAMERA, ROOT, depths_in, make_bag, pixels_of, points_of, require, rig_records
+from support import CAMERA, ROOT, box_scene, depths_in, make_bag, pixels_of, points_of, require, rig_records, rings
 
 require("colcon_core")
 
+from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage
@@ -23,10 +25,11 @@ from sensor_msgs.msg import CompressedImage
 from edrnet_core.pipeline.outputs import OUTPUTS
 from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.inputs import Inputs
+from edrnet_core.runtime.model_file import SHIPPED
 from edrnet_core.sensors.images import decode_image
-from edrnet_core.sensors.messages import stamp_of
+from edrnet_core.sensors.messages import SECOND, stamp_of
 from edrnet_core.settings import Settings
-from edrnet_ros.common import LATCHED
+from edrnet_ros.common import ENCODER, LATCHED
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +121,7 @@ def test_each_fault_is_said_once_and_the_node_recovers(peer, start_node):
         "not calibrated": lambda m: m["/cam/camera_info"].k.fill(0),
         "cloud is empty": lambda m: setattr(m["/scan"], "width", 0),
         "encoding 'h266' is unknown": lambda m: setattr(m["/cam/image_raw"], "encoding", "h266"),
-        "No scan has an image": lambda m: setattr(m["/scan"].header.stamp, "sec", 5),
+        "That is TAI": lambda m: setattr(m["/scan"].header.stamp, "sec", m["/scan"].header.stamp.sec + 37),
     }
     for cause, edit in faults.items():
         first_stamp = peer.stamp
@@ -174,11 +177,103 @@ def test_diagnostics_stay_alive_while_a_gpu_stand_in_builds_an_engine(peer, star
     peer.until(lambda: subprocess.run(builders, capture_output=True).returncode == 1, lambda: time.sleep(0.1))
 
 
-def test_a_bad_start_is_one_message(start_node):
-    node = start_node("model:=/no/such.edrnet")
+def test_a_bad_parameter_is_one_message(start_node):
+    node = start_node("min_confidence:=50")
     assert node.popen.wait(30) == 1
-    assert "There is no model '/no/such.edrnet'" in node.output
+    assert "min_confidence is 50.0" in node.output
     assert "Traceback" not in node.output
+
+
+def test_it_recovers_when_a_damaged_model_is_mended(peer, start_node, tmp_path):
+    (tmp_path / "model.edrnet").write_bytes(b"half a download")
+    node = start_node(f"model:={tmp_path}/model.edrnet")
+    peer.listen("depth/image")
+    peer.until_status("is damaged", peer.send_frame)
+    shutil.copy(SHIPPED["edrnet-rt"], tmp_path / "model.edrnet")
+    peer.until(lambda: peer.received["depth/image"], peer.send_frame)
+    assert node.output.count("is damaged") == 1
+
+
+def test_with_no_arguments_it_lists_the_cameras_or_takes_the_only_one(peer, start):
+    def add_camera(messages):
+        messages |= {name.replace("/cam/", "/rear/"): message for name, message in messages.items()}
+
+    peer.send_frame(add_camera)
+    start("depth_completion", "--ros-args", "-r", "__ns:=/edrnet")
+    peer.listen("depth/image")
+    peer.until_status("several camera topics: /cam/image_raw, /rear/image_raw", lambda: peer.send_frame(add_camera))
+    assert "image:=/cam/image_raw" in peer.status.message
+    peer.node.destroy_publisher(peer.publishers.pop("/rear/image_raw"))
+    peer.until(lambda: peer.received["depth/image"], peer.send_frame)
+
+
+def test_it_survives_a_stall_time_jumps_a_new_resolution_and_malformed_messages(peer, start_node):
+    start_node()
+    peer.listen("depth/image", "obstacles")
+
+    def until_output(**scene):
+        first = peer.stamp
+        latest = lambda: peer.received["depth/image"] and peer.received["depth/image"][-1]  # noqa: E731
+        peer.until(lambda: latest() and first < stamp_of(latest()) <= peer.stamp, lambda: peer.send_frame(**scene))
+        return latest()
+
+    until_output()
+    peer.until_status("/scan has stalled", lambda: peer.send_frame(lambda m: m.pop("/scan")))
+    assert peer.status.level == b"\2"
+    for jump in (0, -500, 90_000):
+        peer.stamp += jump * SECOND
+        until_output()
+    assert until_output(camera=CAMERA.resized(400, 300)).width == 400
+    peer.until_status("cloud is malformed", lambda: peer.send_frame(lambda m: setattr(m["/scan"], "point_step", 99)))
+    until_output()
+    stamps = [stamp_of(message) for message in peer.received["obstacles"]]
+    assert len(stamps) == len(set(stamps)), "one output a scan"
+    assert all(message.width for message in peer.received["obstacles"])
+
+
+def test_plainly_wrong_geometry_is_named_within_five_seconds_and_never_published(peer, start_node):
+    def body_frame(messages):
+        messages["/tf_static"] = ENCODER.transform(ENCODER.header(peer.stamp, "lidar"), "camera", np.eye(4))
+
+    start_node()
+    peer.listen("depth/image", "obstacles")
+    peer.until(lambda: peer.status)
+    reports = peer.reports
+    peer.until_status("is not optical", lambda: peer.send_frame(body_frame))
+    assert peer.reports - reports <= 5, "reports come once a second"
+    assert not peer.received["obstacles"] + peer.received["depth/image"]
+    peer.until(lambda: peer.received["obstacles"], peer.send_frame)
+
+
+def test_a_depth_image_and_odometry_as_inputs(peer, start_node):
+    def rgbd(messages):
+        header = messages["/cam/image_raw"].header
+        messages["/scan"] = ENCODER.image(header, rings(box_scene()[1], 2))
+        messages["/odom"] = Odometry(header=ENCODER.header(peer.stamp, "odom"), child_frame_id="lidar")
+
+    start_node()
+    peer.listen("depth/image")
+    peer.until(lambda: "on, from odometry" in peer.values.get("motion_compensation", ""), lambda: peer.send_frame(rgbd))
+    assert pixels_of(peer.received["depth/image"][-1])[120, 160] == pytest.approx(2, rel=0.02)
+
+
+def test_a_frozen_viewer_does_not_hold_up_obstacles(peer, start, start_node):
+    script = """
+import rclpy, sensor_msgs.msg as m
+rclpy.init(); node = rclpy.create_node("viewer")
+node.create_subscription(m.Image, "/edrnet/preview", lambda _: print("preview", flush=True), 5)
+node.create_subscription(m.PointCloud2, "/edrnet/depth/points", lambda _: None, 5)
+rclpy.spin(node)
+"""
+    start_node("model:=classical")
+    viewer, large = start(sys.executable, "-c", script), CAMERA.resized(640, 480)
+    peer.listen("obstacles")
+    peer.until(lambda: "preview" in viewer.output, lambda: peer.send_frame(camera=large))
+    viewer.popen.send_signal(signal.SIGSTOP)
+    first = peer.stamp
+    peer.until(lambda: peer.stamp - first >= 6 * SECOND, lambda: peer.send_frame(camera=large))
+    viewer.popen.kill()
+    assert sum(stamp_of(message) > first for message in peer.received["obstacles"]) >= 56, "of 60; a delay drops frames"
 
 
 @pytest.mark.parametrize("name", ["made-up", "kitti_raw", "bags/vlp16_jpeg_sqlite", "bags/nuscenes_bgr_mcap"])

@@ -1,15 +1,12 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import MS, START, rig_messages
 
-from edrnet_core.pipeline.assembler import PATIENCE, Assembler, Job
-from edrnet_core.recordings.recording import ENCODER
-from edrnet_core.sensors.messages import stamp_of
-from edrnet_core.sensors.pairing import Pairer
+from edrnet_core.pipeline.assembler import PATIENCE, Assembler
+from edrnet_core.pipeline.job import Job
+from edrnet_core.sensors.pairing import Pairer, Timed
 from edrnet_core.settings import Settings
 
 
@@ -17,13 +14,13 @@ def play(events):
     """Feeds ("image" or "scan", milliseconds) in order; returns the pairs as (image, scan) milliseconds."""
     pairer, pairs = Pairer(max_gap=0.06), []
     for kind, time in events:
-        pairs += getattr(pairer, f"add_{kind}")(SimpleNamespace(header=ENCODER.header(time * MS, "")))
-    return [(stamp_of(image) // MS, stamp_of(scan) // MS) for image, scan in pairs]
+        pairs += getattr(pairer, f"add_{kind}")(Timed(None, time * MS, time * MS, 0))
+    return [(image.stamp // MS, scan.stamp // MS) for image, scan in pairs]
 
 
-@given(st.sampled_from([17, 33, 101]), st.integers(0, 99), st.integers(-150, 150))
+@given(st.sampled_from([11, 17, 33, 101]), st.integers(0, 99), st.integers(-800, 800))
 def test_each_scan_gets_its_nearest_image_whatever_the_transport_delay(period, phase, delay):
-    images, scans = range(0, 2500, period), range(400 + phase, 2000, 100)
+    images, scans = range(0, 3500, period), range(1000 + phase, 3000, 100)
     arrivals = sorted([(t, "image", t) for t in images] + [(t + delay, "scan", t) for t in scans])
     nearest = [(min(images, key=lambda image: abs(image - scan)), scan) for scan in scans]
     assert play([(kind, stamp) for _, kind, stamp in arrivals]) == nearest
@@ -81,5 +78,9 @@ def test_settings_stand_in_for_tf_and_camera_info(tmp_path, topic, rectified):
     assembler.add("image", messages["/cam/image_raw"], 0)
     assembler.add("points", messages["/scan"], 0)
     (job,) = assembler.ready(0)
-    assert (job.calibration.raw.fx, job.calibration.raw.fy, job.already_rectified) == (300, 301, rectified)
+    assert (job.lens.calibration.raw.fx, job.lens.calibration.raw.fy, job.lens.already_rectified) == (
+        300,
+        301,
+        rectified,
+    )
     assert np.array_equal(job.camera_from_lidar[:3, 3], (1, 2, 3))

@@ -1,5 +1,9 @@
 import json
 import shutil
+import signal
+import subprocess
+import sys
+import time
 from dataclasses import replace
 
 import cv2
@@ -11,6 +15,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from support import (
     CAMERA,
     MS,
+    ROOT,
     START,
     box_scene,
     depths_in,
@@ -36,10 +41,12 @@ def bag(tmp_path):
     return make_bag(tmp_path / "bag", rig_records())
 
 
-def write_mcap(path):
-    with rosbag2.Writer(path, version=9, storage_plugin=rosbag2.StoragePlugin.MCAP) as writer:
+def write_mcap(path, records=None, compression=rosbag2.CompressionMode.NONE):
+    writer = rosbag2.Writer(path, version=9, storage_plugin=rosbag2.StoragePlugin.MCAP)
+    writer.set_compression(compression, rosbag2.CompressionFormat.ZSTD)
+    with writer:
         connections = {}
-        for record in rig_records():
+        for record in records or rig_records():
             if record.topic not in connections:
                 connections[record.topic] = writer.add_connection(
                     record.topic, record.message.__msgtype__, typestore=TYPES
@@ -81,7 +88,31 @@ def write_kitti(day):
     return day
 
 
-@pytest.mark.parametrize("write", [write_mcap, write_ros1, write_kitti])
+def write_compressed(path):
+    return write_mcap(path, compression=rosbag2.CompressionMode.FILE)
+
+
+def write_split(path):
+    """In parts 9 and 10, so that they sort differently as text."""
+    records = list(rig_records())
+    make_bag(path, records)
+    (path / f"{path.name}.db3").unlink()
+    for number, part in ((9, records[:5]), (10, records[5:])):
+        (make_bag(path.with_name(f"part{number}"), part) / f"part{number}.db3").rename(path / f"run_{number}.db3")
+    metadata = yaml.safe_load((path / "metadata.yaml").read_text())
+    metadata["rosbag2_bagfile_information"]["relative_file_paths"] = ["run_9.db3", "run_10.db3"]
+    (path / "metadata.yaml").write_text(yaml.safe_dump(metadata))
+    return path
+
+
+def write_without_metadata(path):
+    (write_split(path) / "metadata.yaml").unlink()
+    return path
+
+
+@pytest.mark.parametrize(
+    "write", [write_mcap, write_compressed, write_split, write_without_metadata, write_ros1, write_kitti]
+)
 def test_every_format_gives_the_same_depth(edrnet, tmp_path, bag, write):
     edrnet("complete", bag, "-o", tmp_path / "expected")
     edrnet("complete", write(tmp_path / "other"), "-o", tmp_path / "out")
@@ -184,12 +215,14 @@ def test_static_transforms_count_wherever_they_were_recorded(edrnet, tmp_path):
     assert "Completed 3 of 3" in edrnet("complete", bag, "-o", tmp_path / "out")
 
 
-@pytest.mark.parametrize("write", [lambda path: make_bag(path, rig_records()), write_mcap, write_ros1])
-def test_a_damaged_bag_is_named(edrnet, tmp_path, write):
+@pytest.mark.parametrize(
+    ("write", "repair"), [(lambda path: make_bag(path, rig_records()), ".recover"), (write_ros1, "rosbag reindex")]
+)
+def test_a_damaged_bag_is_named_with_its_repair(edrnet, tmp_path, write, repair):
     bag = write(tmp_path / "bag")
     file = bag if bag.is_file() else next(bag.glob("bag.*"))
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
-    assert "is damaged" in edrnet("complete", bag, "-o", tmp_path / "out", fails=True)
+    assert repair in edrnet("complete", bag, "-o", tmp_path / "out", fails=True)
 
 
 def test_missing_things_are_named(edrnet, tmp_path):
@@ -199,3 +232,67 @@ def test_missing_things_are_named(edrnet, tmp_path):
     assert "calib_cam_to_cam.txt is missing" in edrnet("complete", day, "-o", out, fails=True)
     shutil.rmtree(next(day.glob("*sync")))
     assert "is not a recording" in edrnet("complete", day, "-o", out, fails=True)
+
+
+def test_an_mcap_cut_off_by_a_power_loss_is_read_up_to_there(edrnet, tmp_path, caplog):
+    bag = write_mcap(tmp_path / "bag", rig_records(20))
+    (bag / "metadata.yaml").unlink()
+    (bag / "bag.mcap").write_bytes((bag / "bag.mcap").read_bytes()[:3_500_000])
+    assert (
+        8
+        <= json.loads(edrnet("complete", bag, "-o", tmp_path / "out", "--json", "--model", "classical"))["completed"]
+        < 20
+    )
+    assert "cut off" in caplog.text
+
+
+def test_missing_and_damaged_kitti_frames_are_skipped(edrnet, tmp_path, caplog):
+    (drive,) = write_kitti(tmp_path / "day").glob("*sync")
+    (drive / "velodyne_points/data/0000000000.bin").unlink()
+    (drive / "image_02/data/0000000002.png").write_bytes(b"")
+    edrnet("complete", drive, "-o", tmp_path / "out")
+    ((stamp, depth),) = depths_in(tmp_path / "out").items()
+    assert (stamp, depth[120, 160]) == (START + 100 * MS, pytest.approx(2.1, rel=0.02))
+    assert "0000000002.png is damaged" in caplog.text
+
+
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "full disk"])
+def test_a_run_that_is_ended_leaves_nothing_and_harms_no_input(tmp_path, ending):
+    bag = make_bag(tmp_path / "bag", rig_records(60))
+    before, command = (
+        (bag / "bag.db3").read_bytes(),
+        [sys.executable, "-m", "edrnet_core", "complete", bag, "-o", tmp_path / "out"],
+    )
+    limit = ["bash", "-c", 'ulimit -f 5000; exec "$@"', "bash"] * (ending == "full disk")
+    with subprocess.Popen([*limit, *command], cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
+        if not limit:
+            while process.poll() is None and not any(tmp_path.glob(".out*/out/out.db3")):
+                time.sleep(0.01)
+            process.send_signal(getattr(signal, ending))
+        errors = process.communicate()[1]
+    assert process.returncode == (1 if limit else 130), errors
+    assert ("disk space" in errors) == bool(limit)
+    assert "Traceback" not in errors
+    assert list(tmp_path.iterdir()) == [bag]
+    assert (bag / "bag.db3").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "lack"),
+    [
+        ("ouster_os1_ros1profile.mcap", "no calibrated camera"),
+        ("spot_compressed.bag", "no PointCloud2 topic"),
+        ("swri_xyzir_pointcloud2.bag", "no camera topic"),
+        ("vlp32_packets_only_ros2", "holds raw packets"),
+    ],
+)
+def test_real_bags_are_told_what_they_lack(edrnet, real_data, tmp_path, name, lack):
+    assert lack in edrnet("complete", real_data / "bags" / name, "-o", tmp_path / "out", fails=True)
+
+
+def test_every_real_rig_works(edrnet, real_data, tmp_path):
+    for index, frame in enumerate(sorted(real_data.glob("rigs/*/*"))):
+        edrnet("complete", frame, "-o", tmp_path / str(index), "--topics", "depth/image")
+        (depth,) = depths_in(tmp_path / str(index)).values()
+        assert np.isfinite(depth).mean() > 0.1, frame
+    assert index == 11

@@ -57,7 +57,7 @@ def test_a_looping_bag_replaces_the_history():
     add(tree, "base", "head", np.eye(4), stamp=60 * SECOND)
     add(tree, "base", "head", rigid((0, 0, 0), (1, 0, 0)), stamp=SECOND)
     assert tree.lookup("base", "head", SECOND)[0, 3] == 1
-    with pytest.raises(EdrnetError, match=r"from 1\.000 to 1\.000 s, but the image is from 60\.000 s"):
+    with pytest.raises(EdrnetError, match=r"from 1\.000 to 1\.000 s, but it is needed at 60\.000 s"):
         tree.lookup("base", "head", 60 * SECOND)
 
 
@@ -73,3 +73,13 @@ def test_unconnected_frames_are_named_even_when_tf_has_a_cycle():
 def test_a_bad_extrinsic_shows_the_format(text):
     with pytest.raises(EdrnetError, match="x y z qx qy qz qw"):
         parse_extrinsic(text)
+
+
+def test_history_and_frames_are_bounded():
+    tree, still = TransformTree(), (0, 0, 0, 0, 0, 0, 1)
+    for index in range(3000):
+        tree.set("odom", "base", index * SECOND // 100, still, static=False)
+        tree.set("base", f"tag{index}", index * SECOND // 100 - 1, still, static=False)
+    assert [tree.knows(frame) for frame in ("base", "tag0", "tag2999")] == [True, False, True]
+    with pytest.raises(EdrnetError, match=r"from 19\.990 to 29\.990 s"):
+        tree.lookup("odom", "base", SECOND)

@@ -7,11 +7,12 @@ from pathlib import Path
 from edrnet_core.cli import common
 from edrnet_core.errors import EdrnetError
 from edrnet_core.evaluation import bench
-from edrnet_core.pipeline.assembler import Job
 from edrnet_core.pipeline.completer import CLASSICAL, Completer
 from edrnet_core.pipeline.frame import Frame, completer_for
-from edrnet_core.recordings import offline, open_recording
+from edrnet_core.pipeline.job import Job
+from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.inputs import Inputs
+from edrnet_core.recordings.playback import Playback
 from edrnet_core.settings import Settings
 
 RECORDED_FRAMES = 10  # held in memory, and played in a loop
@@ -62,8 +63,8 @@ def run(arguments: Namespace) -> None:
 
 def _recorded(arguments: Namespace, settings: Settings) -> list[Job]:
     with open_recording(arguments.input) as recording:
-        inputs = Inputs.find(recording, arguments.image, arguments.points)
-        outcomes = list(islice(offline.jobs(inputs, settings), RECORDED_FRAMES))
+        inputs = Inputs.find(recording, arguments.image, arguments.points, arguments.odom)
+        outcomes = list(islice(Playback(inputs, settings).jobs(), RECORDED_FRAMES))
     if jobs := [outcome for outcome in outcomes if isinstance(outcome, Job)]:
         return jobs
-    raise EdrnetError(str(outcomes[0]))
+    raise EdrnetError("The start of the recording gives no frame. Run `edrnet doctor` on it.")

@@ -28,7 +28,12 @@ def settings_from(arguments: Namespace) -> Settings:
 
 def add_topics(parser: ArgumentParser) -> None:
     parser.add_argument("--image", metavar="TOPIC", help="needed when the recording has several cameras")
-    parser.add_argument("--points", metavar="TOPIC", help="needed when the recording has several clouds")
+    parser.add_argument(
+        "--points", metavar="TOPIC", help="needed when the recording has several clouds; it may be a depth image"
+    )
+    parser.add_argument(
+        "--odom", metavar="TOPIC", help="needed when TF has no odom frame and there are several Odometry topics"
+    )
 
 
 def add_output(parser: ArgumentParser, what: str) -> None:

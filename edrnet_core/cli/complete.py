@@ -37,7 +37,10 @@ def run(arguments: Namespace) -> None:
         new_output(arguments.output, arguments.overwrite, [arguments.input], contents) as folder,
         open_recording(arguments.input) as recording,
     ):
-        inputs, completer = Inputs.find(recording, arguments.image, arguments.points), completer_for(settings)
+        inputs, completer = (
+            Inputs.find(recording, arguments.image, arguments.points, arguments.odom),
+            completer_for(settings),
+        )
         summary = complete_recording(inputs, completer, settings, folder, topics, files)
     seconds = time.monotonic() - start
     common.report(
@@ -50,5 +53,6 @@ def run(arguments: Namespace) -> None:
             **asdict(summary),
         },
         f"{inputs.image} and {inputs.points}, by {settings.model} with {completer.backend}",
+        f"Motion compensation is {summary.motion_compensation}",
         f"Completed {summary.completed} of {summary.scans} scans in {seconds:.1f} s: {arguments.output}",
     )

@@ -15,6 +15,7 @@ from edrnet_core.errors import EdrnetError
 # Only the chosen command's module is imported.
 COMMANDS = {
     "complete": "complete a recording into a ROS 2 bag",
+    "doctor": "say whether a recording will work and, if not, what to change",
     "evaluate": "score a model on a data set, beside classical",
     "bench": "time the pipeline, stage by stage",
     "engine": "build the TensorRT engine ahead of first use",

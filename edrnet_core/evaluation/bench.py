@@ -14,14 +14,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edrnet_core.pipeline.assembler import Job
 from edrnet_core.pipeline.completer import Completer
 from edrnet_core.pipeline.frame import Frame
+from edrnet_core.pipeline.job import Job, Lens
 from edrnet_core.pipeline.outputs import output_message
 from edrnet_core.recordings.recording import ENCODER
 from edrnet_core.runtime.hardware import cpu_count
 from edrnet_core.runtime.probes import probe_frame
 from edrnet_core.sensors.calibration import Calibration
+from edrnet_core.sensors.motion import Sweep
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL, Pinhole
 from edrnet_core.settings import Settings
 
@@ -30,7 +31,8 @@ WARM_UP_FRAMES = 5
 STAGES: dict[str, Callable[[Frame], object]] = {
     "decode and rectify image": lambda frame: frame.rgb,
     "decode cloud": lambda frame: frame.points,
-    "project": lambda frame: frame.scan,
+    "move and project": lambda frame: frame.scan,
+    "remove hidden points": lambda frame: frame.sparse,
     "complete": lambda frame: frame.completion,
     "depth image": lambda frame: output_message("depth/image", frame, ENCODER),
     "coloured cloud": lambda frame: output_message("depth/points", frame, ENCODER),
@@ -39,21 +41,20 @@ STAGES: dict[str, Callable[[Frame], object]] = {
 
 
 def synthetic_job(width: int, height: int, points: int) -> Job:
-    """A camera with KITTI's field of view, and a 64-beam scan of a floor and a jagged ring of walls."""
+    """A camera with KITTI's field of view, and a 64-beam scan of a floor and some walls, taken at 10 m/s."""
     camera = Pinhole(width, height, 0.58 * width, 0.58 * width, width / 2, 0.46 * height)
     elevation, azimuth = np.meshgrid(np.radians(np.linspace(-24, 2, 64)), np.linspace(-np.pi, np.pi, -(-points // 64)))
     walls = np.random.default_rng(0).uniform(8, 50, 60)[((azimuth + np.pi) * 9.5).astype(int)]
     reach = np.minimum(walls, 1.7 / np.tan(np.maximum(-elevation, 1e-3)))
-    scan = np.stack([np.cos(azimuth), np.sin(azimuth), np.tan(elevation), 0 * reach], axis=-1) * reach[..., None]
-    cloud = scan.reshape(-1, 4)[:points].astype(np.float32)
-    return Job(
-        ENCODER.image(ENCODER.header(0, "camera"), probe_frame(height, width)[0]),
-        ENCODER.cloud(ENCODER.header(0, "lidar"), cloud, ("x", "y", "z", "intensity")),
-        Calibration(camera, camera),
-        already_rectified=True,
-        camera_from_lidar=BODY_FROM_OPTICAL.T,
-        paired_at=0,
+    times = (azimuth / np.pi + 1) / 20
+    cloud = np.stack([reach * np.cos(azimuth), reach * np.sin(azimuth), reach * np.tan(elevation), times], axis=-1)
+    image = ENCODER.image(ENCODER.header(0, "camera"), probe_frame(height, width)[0])
+    scan = ENCODER.cloud(
+        ENCODER.header(0, "lidar"), cloud.reshape(-1, 4)[:points].astype(np.float32), ("x", "y", "z", "time")
     )
+    poses = np.array([BODY_FROM_OPTICAL.T] * 3)
+    poses[:, :3, 3] = [(0.06, -0.08, ahead) for ahead in (-0.4, -0.27, -0.14)]
+    return Job(image, scan, 0, Lens(Calibration(camera, camera)), poses[1], Sweep(0.037, 0.063, poses))
 
 
 def time_stages(

@@ -1,62 +1,69 @@
-"""Incoming messages to jobs: an image and a scan, with the calibration and extrinsic that go with them."""
+"""Incoming messages to jobs: an image and a scan, with the calibration, extrinsic and motion that go with them."""
 
 from __future__ import annotations
 
+import contextlib
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from edrnet_core.errors import EdrnetError
+from edrnet_core.pipeline.job import Job, Lens
+from edrnet_core.pipeline.projection import in_view
 from edrnet_core.sensors.calibration import Calibration
-from edrnet_core.sensors.messages import SECOND, Message, camera_info_topic, stamp_of
-from edrnet_core.sensors.pairing import Pairer
-from edrnet_core.sensors.transforms import TransformTree, parse_extrinsic
+from edrnet_core.sensors.calibration_files import read_calibration
+from edrnet_core.sensors.clouds import decode_cloud, decode_times, time_field
+from edrnet_core.sensors.messages import SECOND, Message, camera_info_topic, is_cloud, stamp_of
+from edrnet_core.sensors.motion import EXTRAPOLATION, Motion, Sweep, transform
+from edrnet_core.sensors.pairing import Pairer, Timed
+from edrnet_core.sensors.transforms import NotYet, TransformTree, parse_extrinsic
 from edrnet_core.settings import Settings
 
-PATIENCE = SECOND // 4  # how long a pair waits for its transform and its CameraInfo
+PATIENCE = SECOND // 4  # how long a pair waits for its transforms and its CameraInfo
 MAX_WAITING = 32
+SAMPLED_POINTS = 1024  # enough to tell when a sweep crossed the view
 
-Role = Literal["image", "points", "camera_info", "tf", "tf_static"]
-
-
-@dataclass(frozen=True)
-class Job:
-    image: Message
-    scan: Message
-    calibration: Calibration
-    already_rectified: bool
-    camera_from_lidar: np.ndarray
-    paired_at: int  # on the caller's clock, nanoseconds
+Role = Literal["image", "points", "camera_info", "depth_info", "tf", "tf_static", "odometry"]
 
 
 class Assembler:
-    """Decodes no pixels and no points, so it is cheap enough for a subscription's callback."""
+    """Decodes no pixels and few points, so it is cheap enough for a subscription's callback.
 
-    def __init__(self, settings: Settings, image_topic: str) -> None:
-        self._settings, self._image_topic = settings, image_topic
-        by_name = "rect" in image_topic.replace("direct", "").replace("correct", "").replace("unrect", "")
-        self._rectified = by_name if settings.input_image == "auto" else settings.input_image == "rectified"
-        self._extrinsic = parse_extrinsic(settings.extrinsic) if settings.extrinsic else None
-        path = settings.calibration_file
-        self._calibration = Calibration.from_file(Path(path).expanduser()) if path else None
-        self._pairer, self._tree = Pairer(settings.max_pair_gap), TransformTree()
+    `topics` names the image and the points, once they are known. Times are nanoseconds.
+    """
+
+    def __init__(self, settings: Settings, image: str = "image", points: str = "points") -> None:
+        self.topics = {"image": image, "points": points}
         self.pairs = 0
-        self._info: Message | None = None
-        self._stamps: dict[Role, int] = {}
-        self._waiting: deque[tuple[Message, Message, int]] = deque(maxlen=MAX_WAITING)
+        self._settings = settings
+        self._extrinsic = parse_extrinsic(settings.extrinsic) if settings.extrinsic else None
+        self._pairer, self._tree = Pairer(settings.max_pair_gap), TransformTree()
+        self._motion = Motion(self._tree)
+        self._from_file: Calibration | None = None
+        self._infos: dict[Role, Message] = {}
+        self._camera_frame = ""
+        self._unstamped: set[Role] = set()
+        self._waiting: deque[tuple[Timed, Timed, int]] = deque(maxlen=MAX_WAITING)
 
-    def add(self, role: Role, message: Message, now: int) -> None:
-        if role == "camera_info":
-            self._info = message
+    def add(self, role: Role, message: Message, now: int, received: int | None = None) -> None:
+        """`now` only measures waiting. `received` is the time on the ROS clock, if that is another."""
+        if role in ("camera_info", "depth_info"):
+            self._infos[role] = message
         elif role in ("tf", "tf_static"):
             self._tree.add(message, static=role == "tf_static")
+        elif role == "odometry":
+            self._motion.add_odometry(message)
         else:
-            self._stamps[role] = stamp_of(message)
-            pairs = self._pairer.add_image(message) if role == "image" else self._pairer.add_scan(message)
+            stamp = self._stamp(role, message, now if received is None else received)
+            if role == "image":
+                self._camera_frame = message.header.frame_id
+                pairs = self._pairer.add_image(Timed(message, stamp, stamp, now))
+            else:
+                moment = stamp + round(np.mean(self._crossing(message, stamp)) * SECOND)
+                pairs = self._pairer.add_scan(Timed(message, stamp, moment, now))
             self.pairs += len(pairs)
             self._waiting.extend((image, scan, now) for image, scan in pairs)
 
@@ -66,9 +73,7 @@ class Assembler:
             image, scan, since = self._waiting[0]
             outcome: Job | EdrnetError
             try:
-                outcome = Job(
-                    image, scan, self.calibration(), self._rectified, self._camera_from_lidar(image, scan), since
-                )
+                outcome = self._job(image, scan, since, patient=now - since < PATIENCE)
             except EdrnetError as error:
                 if now - since < PATIENCE:
                     return
@@ -76,25 +81,103 @@ class Assembler:
             self._waiting.popleft()
             yield outcome
 
-    def calibration(self) -> Calibration:
-        if self._calibration:
-            return self._calibration
-        if self._info is None:
+    def lens(self) -> Lens:
+        if path := self._settings.calibration_file:
+            self._from_file = self._from_file or read_calibration(Path(path).expanduser())
+        elif "camera_info" not in self._infos:
             raise EdrnetError(
-                f"There is no CameraInfo on {camera_info_topic(self._image_topic)}. "
+                f"There is no CameraInfo on {camera_info_topic(self.topics['image'])}. "
                 "Publish it there, or set the calibration_file parameter."
             )
-        return Calibration.from_message(self._info)
+        choice = self._settings.input_image
+        rectified = _named_rectified(self.topics["image"]) if choice == "auto" else choice == "rectified"
+        return Lens(self._from_file or Calibration.from_message(self._infos["camera_info"]), rectified)
 
-    def why_unpaired(self) -> EdrnetError:
-        """For when both images and scans have come, but no pair."""
-        lead = (self._stamps["points"] - self._stamps["image"]) / SECOND
-        return EdrnetError(
-            f"No scan has an image within {self._settings.max_pair_gap} s: the last scan is stamped {lead:+.3f} s "
-            "from the last image. Put both drivers on one clock, or raise max_pair_gap."
+    def _stamp(self, role: Role, message: Message, received: int) -> int:
+        offset = round(self._settings.time_offset * SECOND) if role == "points" else 0
+        if self._settings.stamps == "arrival":
+            return received + offset
+        if stamp_of(message):
+            self._unstamped.discard(role)
+        elif role in self._unstamped:
+            raise EdrnetError(
+                f"{self.topics[role]} is unstamped: its stamps are 0. Mend its driver, or set `stamps: arrival`.",
+                {"stamps": "arrival"},
+            )
+        else:
+            self._unstamped.add(role)  # once may be the start of a simulation
+        return stamp_of(message) + offset
+
+    def _crossing(self, scan: Message, stamp: int) -> tuple[float, float]:
+        """When the sweep entered and left the camera's view, in seconds after its stamp.
+
+        It is the whole sweep while the view is unknown. A bad cloud is reported later, when it is decoded in full.
+        """
+        times = None
+        with contextlib.suppress(EdrnetError):
+            times = decode_times(scan, SAMPLED_POINTS) if is_cloud(scan) else None
+            if times is not None:
+                frame = self._camera_frame or getattr(
+                    getattr(self._infos.get("camera_info"), "header", None), "frame_id", ""
+                )
+                mounting = self._mounting(frame, scan.header.frame_id, stamp, slack=SECOND)
+                seen = in_view(
+                    transform(mounting, decode_cloud(scan, SAMPLED_POINTS)), self.lens().calibration.rectified
+                )[0]
+                times = times[seen] if len(seen) else times
+        return (0.0, 0.0) if times is None else (float(times.min()), float(times.max()))
+
+    def _mounting(self, camera: str, lidar: str, stamp: int, slack: int = 0) -> np.ndarray:
+        return self._tree.lookup(camera, lidar, stamp, slack) if self._extrinsic is None else self._extrinsic
+
+    def _job(self, image: Timed, scan: Timed, since: int, patient: bool) -> Job:
+        frames = image.message.header.frame_id, scan.message.header.frame_id
+        lens, mounting = self.lens(), self._mounting(*frames, image.stamp)
+        depth_lens = None if is_cloud(scan.message) else self._depth_lens(lens, frames)
+        sweep, motion = None, "off: there is no moving frame in TF, and no odometry"
+        if source := self._motion.source(*frames):
+            try:
+                sweep, motion = (
+                    self._sweep(image, scan, mounting, patient),
+                    f"on, from {source}{_timing_note(scan.message)}",
+                )
+            except EdrnetError as error:
+                if patient and isinstance(error, NotYet):
+                    raise
+                motion = f"off: {error}"
+        return Job(image.message, scan.message, image.stamp, lens, mounting, sweep, motion, depth_lens, since)
+
+    def _sweep(self, image: Timed, scan: Timed, mounting: np.ndarray, patient: bool) -> Sweep:
+        start, end = self._crossing(scan.message, scan.stamp)
+        camera, lidar = image.message.header.frame_id, scan.message.header.frame_id
+        stamps, slack = (
+            [scan.stamp + round(time * SECOND) for time in (start, (start + end) / 2, end)],
+            0 if patient else EXTRAPOLATION,
+        )
+        if self._extrinsic is None or self._tree.knows(lidar):
+            frames = (lidar, camera) if self._extrinsic is None else (lidar,)
+            poses = [mounting @ self._motion.between(frames, stamp, image.stamp, slack) for stamp in stamps]
+        else:
+            poses = [self._motion.between((camera,), stamp, image.stamp, slack) @ mounting for stamp in stamps]
+        return Sweep(start, end, np.array(poses))
+
+    def _depth_lens(self, lens: Lens, frames: tuple[str, str]) -> Lens:
+        if "depth_info" in self._infos:
+            return Lens(Calibration.from_message(self._infos["depth_info"]), _named_rectified(self.topics["points"]))
+        if frames[0] == frames[1]:
+            return lens  # it is registered to the colour image
+        raise EdrnetError(
+            f"The depth image has no CameraInfo on {camera_info_topic(self.topics['points'])}. Publish it there."
         )
 
-    def _camera_from_lidar(self, image: Message, scan: Message) -> np.ndarray:
-        if self._extrinsic is not None:
-            return self._extrinsic
-        return self._tree.lookup(image.header.frame_id, scan.header.frame_id, stamp_of(image))
+
+def _named_rectified(topic: str) -> bool:
+    return any(word.startswith(("rect", "undist")) for word in topic.lower().replace("_", "/").split("/"))
+
+
+def _timing_note(scan: Message) -> str:
+    if not is_cloud(scan) or decode_times(scan, SAMPLED_POINTS) is not None:
+        return ""
+    if name := time_field(scan):
+        return f"; deskew is off: the field {name!r} is constant, or on another clock than the header's"
+    return "; deskew is off: the points have no time field (RoboSense: build with POINT_TYPE XYZIRT)"

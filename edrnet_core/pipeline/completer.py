@@ -16,10 +16,10 @@ from edrnet_core.runtime import domain
 from edrnet_core.runtime.fill import fill
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.network import Network
+from edrnet_core.sensors.messages import MAX_PIXELS
 from edrnet_core.settings import Settings
 
 CLASSICAL = "classical"
-MAX_PIXELS = 50_000_000
 DEPTH_RANGE = (1e-3, 1e5)  # metres; returns outside it are clamped
 
 _AGREEMENT = 1.05

@@ -7,13 +7,16 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from edrnet_core.errors import EdrnetError
-from edrnet_core.pipeline.assembler import Job
 from edrnet_core.pipeline.clouds import coloured_cloud, obstacle_cloud
 from edrnet_core.pipeline.completer import Completer, Completion
+from edrnet_core.pipeline.job import Job
+from edrnet_core.pipeline.occlusion import visible_depth
 from edrnet_core.pipeline.preview import preview
 from edrnet_core.pipeline.projection import ProjectedScan, project
-from edrnet_core.sensors.clouds import decode_cloud
+from edrnet_core.sensors.clouds import decode_cloud, decode_times
+from edrnet_core.sensors.depth_images import decode_depth, depth_to_points
 from edrnet_core.sensors.images import decode_image
+from edrnet_core.sensors.motion import transform
 from edrnet_core.sensors.rectifier import Rectifier
 from edrnet_core.settings import Settings
 
@@ -29,7 +32,7 @@ class Frame:
 
     def __init__(self, job: Job, completer: Completer, settings: Settings) -> None:
         self.job, self._completer, self._settings = job, completer, settings
-        self._rectify = _rectifier(job.calibration, job.already_rectified, settings.max_pixels)
+        self._rectify = _rectifier(job.lens.calibration, job.lens.already_rectified, settings.max_pixels)
         self.camera = self._rectify.camera
 
     @cached_property
@@ -38,11 +41,21 @@ class Frame:
 
     @cached_property
     def points(self) -> np.ndarray:
+        """float32 (N, 3), as measured, in the LiDAR's frame."""
+        if lens := self.job.depth_lens:
+            return depth_to_points(decode_depth(self.job.scan), lens.calibration, lens.already_rectified)
         return decode_cloud(self.job.scan)
 
     @cached_property
+    def moved(self) -> np.ndarray:
+        """The same points in the camera's frame, at the image's time."""
+        if not self.job.sweep:
+            return transform(self.job.camera_from_lidar, self.points)
+        return self.job.sweep.move(self.points, None if self.job.depth_lens else decode_times(self.job.scan))
+
+    @cached_property
     def scan(self) -> ProjectedScan:
-        scan = project(self.points, self.job.camera_from_lidar, self.camera)
+        scan = project(self.moved, self.camera)
         if len(scan.points):
             return scan
         if not np.isfinite(self.points).all(axis=1).any():
@@ -53,8 +66,17 @@ class Frame:
         )
 
     @cached_property
+    def lidar_origin(self) -> np.ndarray:
+        return (self.job.sweep.poses[1] if self.job.sweep else self.job.camera_from_lidar)[:3, 3]
+
+    @cached_property
+    def sparse(self) -> np.ndarray:
+        """float32 (H, W), metres: the returns that the camera can see, and 0 elsewhere."""
+        return visible_depth(self.scan, self.lidar_origin, self.camera)
+
+    @cached_property
     def completion(self) -> Completion:
-        return self._completer.complete(self.rgb, self.scan.sparse)
+        return self._completer.complete(self.rgb, self.sparse)
 
     @cached_property
     def depth(self) -> np.ndarray:

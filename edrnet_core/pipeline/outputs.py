@@ -20,7 +20,7 @@ OUTPUTS = {
 
 
 def output_message(topic: str, frame: Frame, encoder: Encoder) -> Message:
-    header = frame.job.image.header
+    header = encoder.header(frame.job.stamp, frame.job.image.header.frame_id)
     match topic:
         case "obstacles":
             return encoder.cloud(header, frame.obstacles)

@@ -14,11 +14,13 @@ def colour_map(depth: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
 
 
-def preview(rgb: np.ndarray, sparse: np.ndarray, depth: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """uint8 (2H, W, 3): the scan over the image and, below it, the valid depth over the dimmed image."""
+def overlay(rgb: np.ndarray, sparse: np.ndarray) -> np.ndarray:
+    """uint8 (H, W, 3): the scan over the image."""
     dots = cv2.dilate(sparse, np.ones((2, 2), np.uint8))
-    picture = np.vstack([rgb, rgb // 3])
-    above, below = np.split(picture, 2)
-    cv2.copyTo(colour_map(dots), (dots > 0).view(np.uint8), above)
-    cv2.copyTo(cv2.addWeighted(colour_map(depth), 0.8, rgb, 0.2, 0), valid.view(np.uint8), below)
-    return picture
+    return cv2.copyTo(colour_map(dots), (dots > 0).view(np.uint8), rgb.copy())
+
+
+def preview(rgb: np.ndarray, sparse: np.ndarray, depth: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """uint8 (2H, W, 3): the overlay and, below it, the valid depth over the dimmed image."""
+    tinted = cv2.addWeighted(colour_map(depth), 0.8, rgb, 0.2, 0)
+    return np.vstack([overlay(rgb, sparse), cv2.copyTo(tinted, valid.view(np.uint8), rgb // 3)])

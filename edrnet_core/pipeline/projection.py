@@ -8,7 +8,7 @@ import numpy as np
 
 from edrnet_core.sensors.pinhole import Pinhole
 
-NEAR_PLANE = 0.01  # metres
+NEAR_PLANE, FAR_PLANE = 0.01, 1e5  # metres
 
 
 @dataclass(frozen=True)
@@ -17,18 +17,25 @@ class ProjectedScan:
     sparse: np.ndarray  # float32 (H, W), metres along z: each pixel's nearest return, or 0
 
 
-def project(points: np.ndarray, camera_from_lidar: np.ndarray, camera: Pinhole) -> ProjectedScan:
-    """Z-buffer `points`, (N, 3) metres, through a (4, 4) extrinsic. Non-finite points are ignored."""
-    pose = camera_from_lidar.astype(np.float32)
+def in_view(points: np.ndarray, camera: Pinhole) -> tuple[np.ndarray, np.ndarray]:
+    """Which of (N, 3) points in the optical frame fall on the image, and on which flat pixel.
+
+    The camera is the rectified one, so no point from outside the lens can fold back into view.
+    """
+    x, y, z = points.T
     with np.errstate(all="ignore"):
-        # Not a matrix product: BLAS threads would go on spinning, and take the network's cores.
-        x, y, z = moved = np.einsum("ij,jn->in", pose[:3, :3], points.T) + pose[:3, 3:]
         u = x / z * camera.fx + (camera.cx + 0.5)
         v = y / z * camera.fy + (camera.cy + 0.5)
-        ahead = (z > NEAR_PLANE) & (z < np.inf)
+        ahead = (z > NEAR_PLANE) & (z < FAR_PLANE)
         seen = np.flatnonzero(ahead & (u >= 0) & (u < camera.width) & (v >= 0) & (v < camera.height))
-    pixels = v[seen].astype(np.intp) * camera.width + u[seen].astype(np.intp)
+    return seen, v[seen].astype(np.intp) * camera.width + u[seen].astype(np.intp)
+
+
+def project(points: np.ndarray, camera: Pinhole) -> ProjectedScan:
+    """Z-buffer (N, 3) metres in the optical frame. Points that are not finite are ignored."""
+    seen, pixels = in_view(points, camera)
+    points = points.T.take(seen, axis=1).T.astype(np.float32, copy=False)
     sparse = np.zeros(camera.height * camera.width, np.float32)
     sparse[pixels] = np.inf
-    np.minimum.at(sparse, pixels, z[seen].astype(np.float32))
-    return ProjectedScan(moved.T[seen].astype(np.float32), sparse.reshape(camera.height, camera.width))
+    np.minimum.at(sparse, pixels, points[:, 2])
+    return ProjectedScan(points, sparse.reshape(camera.height, camera.width))

@@ -22,20 +22,19 @@ def plausible(depth: np.ndarray, returns: np.ndarray) -> np.ndarray:
     y, x = np.divmod(returns, width)
     hit = np.zeros(inverse.shape, np.uint8)
     hit[y // _CELL, x // _CELL] = 1
-    gap = _typical_gap(hit)
+    gap = typical_gap(cv2.distanceTransform(1 - hit, cv2.DIST_L2, 3), _MIN_GAP)
     cells = _among_returns(hit, gap) & ~_on_ramp(inverse, gap)
     pixels = cv2.resize(cells.view(np.uint8), None, fx=_CELL, fy=_CELL, interpolation=cv2.INTER_NEAREST)
     off_steps = cv2.dilate(depth, _square(1)) < _MAX_STEP * cv2.erode(depth, _square(1))
     return pixels[:height, :width].view(bool) & off_steps
 
 
-def _typical_gap(hit: np.ndarray) -> int:
-    """The scan's wider gaps between rings, in cells, from how far their middles lie from a return."""
-    distance = cv2.distanceTransform(1 - hit, cv2.DIST_L2, 3)
+def typical_gap(distance: np.ndarray, least: int) -> int:
+    """The scan's wider gaps between rings, in cells, from each cell's distance to a return."""
     middle = distance[1:-1]
     half_gaps = middle[(middle > distance[:-2]) & (middle >= distance[2:])]
     half_gap = np.percentile(half_gaps[::3], 75) if len(half_gaps) else 0
-    return int(max(min(2 * half_gap + 1, max(hit.shape) / 8), _MIN_GAP))
+    return int(max(min(2 * half_gap + 1, max(distance.shape) / 8), least))
 
 
 def _among_returns(hit: np.ndarray, gap: int) -> np.ndarray:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from edrnet_core.errors import EdrnetError
 from edrnet_core.recordings.pictures import read_rgb
-from edrnet_core.recordings.recording import ENCODER, Record, Topic
+from edrnet_core.recordings.recording import ENCODER, Record, Topic, skipping_damage
 from edrnet_core.sensors.messages import CAMERA_INFO, IMAGE, POINT_CLOUD, TF_MESSAGE, Message, camera_info_topic
 from edrnet_core.sensors.pinhole import Pinhole
 
@@ -46,13 +47,15 @@ class KittiDrive:
                 transform = ENCODER.transform(ENCODER.header(start, SCAN_FRAME), name, np.linalg.inv(camera_from_lidar))
                 yield Record("/tf_static", start, transform)
         events = [(time, topic, file) for topic in topics for time, file in self._files.get(topic, ())]
-        for time, topic, file in sorted(events):
-            yield Record(topic, time, self._message(self._kinds[topic], time, file))
+        yield from skipping_damage(
+            (topic, time, partial(self._message, self._kinds[topic], time, file))
+            for time, topic, file in sorted(events)
+        )
 
     def _message(self, kind: str, time: int, file: Path) -> Message:
         if kind == POINT_CLOUD:
             if file.stat().st_size % 16:
-                raise EdrnetError(f"{file} is cut short. Download it again, or delete it to skip the frame.")
+                raise EdrnetError(f"{file} is cut short. Download it again.")
             points = np.fromfile(file, np.float32).reshape(-1, 4)
             return ENCODER.cloud(ENCODER.header(time, SCAN_FRAME), points, ("x", "y", "z", "intensity"))
         camera = file.parents[1].name

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from rosbags.typesys import Stores, get_typestore
 
+from edrnet_core.errors import EdrnetError
+from edrnet_core.health.findings import SayOnce
 from edrnet_core.sensors.encoder import Encoder
 from edrnet_core.sensors.messages import Message
 
@@ -35,3 +38,20 @@ class Recording(Protocol):
 
     def read(self, topics: Collection[str]) -> Iterator[Record]:
         """The messages of these topics in recorded order, one in memory at a time."""
+
+
+def skipping_damage(entries: Iterable[tuple[str, int, Callable[[], Message]]]) -> Iterator[Record]:
+    """Records from topics, times and loaders. A damaged one is left out with a warning, unless its whole topic is."""
+    once, readable, held = SayOnce(), set(), dict[str, EdrnetError]()
+    for topic, time, load in entries:
+        try:
+            record = Record(topic, time, load())
+        except EdrnetError as error:
+            held.setdefault(topic, error)
+        else:
+            readable.add(topic)
+            yield record
+        if topic in readable and topic in held and once.is_new(problem := str(held.pop(topic))):
+            logging.getLogger(__name__).warning(f"Skipping a message: {problem}")
+    for topic in held:
+        raise held[topic]

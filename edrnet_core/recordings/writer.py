@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import apsw
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import Writer
 
@@ -47,7 +47,7 @@ def write_bag(folder: Path) -> Iterator[BagWriter]:
     try:
         with Writer(folder, version=8) as writer:
             yield BagWriter(writer)
-    except apsw.Error as error:
+    except sqlite3.Error as error:
         raise EdrnetError(
             f"The bag cannot be written ({error}). Free some disk space, or write fewer topics."
         ) from error

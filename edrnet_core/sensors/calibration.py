@@ -1,15 +1,13 @@
-"""A camera's calibration, from CameraInfo or from a file."""
+"""A camera's calibration, as CameraInfo gives it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from edrnet_core.errors import EdrnetError
-from edrnet_core.files import read_yaml
-from edrnet_core.sensors.messages import Message
+from edrnet_core.sensors.messages import MAX_PIXELS, Message
 from edrnet_core.sensors.pinhole import Pinhole
 
 _COEFFICIENT_COUNTS = {"plumb_bob": (4, 5, 8, 12, 14), "rational_polynomial": (4, 5, 8, 12, 14), "equidistant": (4,)}
@@ -29,16 +27,27 @@ class Calibration:
                 "The camera is not calibrated: its size or focal length is zero. Calibrate it with "
                 "camera_calibration, and give the file to its driver or to the calibration_file parameter."
             )
+        if self.raw.width * self.raw.height > MAX_PIXELS or max(self.raw.width, self.raw.height) > 32_000:
+            raise EdrnetError(
+                f"The camera is {self.raw.width}×{self.raw.height}, above the limit of {MAX_PIXELS:,} pixels. Bin it."
+            )
         if self.distortion and len(self.distortion) not in _COEFFICIENT_COUNTS.get(self.model, ()):
             raise EdrnetError(
                 f"The distortion model {self.model!r} with {len(self.distortion)} coefficients is unknown. "
                 "Calibrate with plumb_bob (5), rational_polynomial (8) or equidistant (4)."
             )
 
+    def check_size(self, width: int, height: int) -> None:
+        if (width, height) != (self.raw.width, self.raw.height):
+            raise EdrnetError(
+                f"The image is {width}×{height}, but its calibration is for {self.raw.width}×{self.raw.height}. "
+                "Calibrate at this resolution, or set the camera to the calibrated one."
+            )
+
     @classmethod
     def from_message(cls, info: Message) -> Calibration:
         """The calibration of the image as it is sent: after the region of interest and binning."""
-        whole = cls._from_matrices(info.width, info.height, info.k, info.p, info.distortion_model, info.d)
+        whole = cls.from_matrices(info.width, info.height, info.k, info.p, info.distortion_model, info.d)
         roi = info.roi
         window = (roi.x_offset, roi.y_offset, roi.width or info.width, roi.height or info.height)
         size = max(window[2] // (info.binning_x or 1), 1), max(window[3] // (info.binning_y or 1), 1)
@@ -48,22 +57,7 @@ class Calibration:
         return cls(raw, rectified, whole.model, whole.distortion)
 
     @classmethod
-    def from_file(cls, path: Path) -> Calibration:
-        content = read_yaml(path)
-        try:
-            k = np.array(content["camera_matrix"]["data"], float).reshape(9)
-            p = np.array(content.get("projection_matrix", {"data": [0] * 12})["data"], float).reshape(12)
-            d = np.array(content["distortion_coefficients"]["data"], float).ravel()
-            width, height = int(content["image_width"]), int(content["image_height"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise EdrnetError(
-                f"{path} is not a camera calibration (missing or malformed: {error}). "
-                "Use the YAML file that camera_calibration writes."
-            ) from error
-        return cls._from_matrices(width, height, k, p, content.get("distortion_model", "plumb_bob"), d)
-
-    @classmethod
-    def _from_matrices(
+    def from_matrices(
         cls, width: int, height: int, k: np.ndarray, p: np.ndarray, model: str, d: np.ndarray
     ) -> Calibration:
         raw = Pinhole(width, height, *(float(k[i]) for i in (0, 4, 2, 5)))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import struct
+
 import cv2
 import numpy as np
 
 from edrnet_core.errors import EdrnetError
-from edrnet_core.sensors.messages import Message
+from edrnet_core.sensors.messages import MAX_PIXELS, Message
 
 # ROS names a Bayer pattern by its first row, OpenCV by its second.
 _BAYER = {
@@ -39,50 +41,79 @@ def is_depth_image(message: Message) -> bool:
 
 def decode_image(message: Message) -> np.ndarray:
     """uint8 (H, W, 3), RGB. It may share memory with the message."""
-    data = np.frombuffer(message.data, np.uint8)
     if is_depth_image(message):
         raise EdrnetError("The image topic carries depth, not a picture. Point `image` at the colour or grey camera.")
-    return _decode_compressed(data, message.format) if hasattr(message, "format") else _decode_raw(data, message)
+    return _decode_compressed(message) if hasattr(message, "format") else _decode_raw(message)
 
 
-def _decode_raw(data: np.ndarray, message: Message) -> np.ndarray:
+def _decode_raw(message: Message) -> np.ndarray:
     if message.encoding not in ENCODINGS:
         raise EdrnetError(
             f"The image's encoding {message.encoding!r} is unknown. "
             "Set the camera driver to rgb8, bgr8, mono8, or an alpha, 16-bit, Bayer or YUV 4:2:2 encoding."
         )
     channels, size, conversion = ENCODINGS[message.encoding]
-    height, width, step = message.height, message.width, message.step
-    if (
-        min(height, width) < 2
-        or step < width * channels * size
-        or len(data) < height * step
-        or (channels == 2 and width % 2)
-    ):
+    rows = pixel_rows(message, channels * size)
+    if min(message.height, message.width) < 2 or (channels == 2 and message.width % 2):
+        raise EdrnetError(
+            f"The image is malformed: {message.encoding} cannot be {message.width}×{message.height}. Check its driver."
+        )
+    high_bytes = rows[:, 0 if message.is_bigendian else size - 1 :: size]
+    pixels = np.ascontiguousarray(high_bytes).reshape(message.height, message.width, channels)
+    return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+
+
+def _decode_compressed(message: Message) -> np.ndarray:
+    """Its format is like "jpeg", or image_transport's "rgb8; jpeg compressed bgr8"."""
+    source, _, stored = message.format.partition(";")
+    mosaic = ENCODINGS.get(source) if source.startswith("bayer") and "bgr" not in stored else None
+    flags = cv2.IMREAD_GRAYSCALE if mosaic else cv2.IMREAD_COLOR
+    pixels = decompress(np.frombuffer(message.data, np.uint8), flags, message.format)
+    if mosaic and mosaic[2] is not None:
+        return cv2.cvtColor(pixels, mosaic[2])
+    return pixels if stored.endswith(" rgb8") else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+
+
+def pixel_rows(message: Message, pixel_bytes: int) -> np.ndarray:
+    """An Image's bytes without their padding: a uint8 view, (H, W · pixel_bytes)."""
+    height, width, step, data = message.height, message.width, message.step, np.frombuffer(message.data, np.uint8)
+    _check_pixels(width, height)
+    if not height * width or step < width * pixel_bytes or len(data) < height * step:
         raise EdrnetError(
             f"The image is malformed: {width}×{height} {message.encoding} does not fit {len(data)} bytes "
             f"in rows of {step}. Check the camera driver."
         )
-    high_byte = 0 if message.is_bigendian else size - 1
-    pixels = np.ndarray((height, width, channels), np.uint8, data, high_byte, (step, channels * size, size))
-    pixels = np.ascontiguousarray(pixels)
-    return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+    return data[: height * step].reshape(height, step)[:, : width * pixel_bytes]
 
 
-def _decode_compressed(data: np.ndarray, description: str) -> np.ndarray:
-    """`description` is like "jpeg", or image_transport's "rgb8; jpeg compressed bgr8"."""
-    source, _, stored = description.partition(";")
-    mosaic = ENCODINGS.get(source) if source.startswith("bayer") and "bgr" not in stored else None
-    flags = cv2.IMREAD_IGNORE_ORIENTATION | (cv2.IMREAD_GRAYSCALE if mosaic else cv2.IMREAD_COLOR)
+def decompress(data: np.ndarray, flags: int, description: str) -> np.ndarray:
+    """A JPEG or PNG. Its size is checked before any memory is spent on it."""
     try:
-        pixels = cv2.imdecode(data, flags)
-    except cv2.error:
+        _check_pixels(*_compressed_size(data))
+        pixels = cv2.imdecode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION)
+    except (struct.error, cv2.error):
         pixels = None
-    if pixels is None:
+    if pixels is None or min(pixels.shape[:2]) < 2:
         raise EdrnetError(
             f"The compressed image ({description!r}, {len(data)} bytes) is damaged, or is neither JPEG nor PNG. "
             "Use one of those, or the raw topic."
         )
-    if mosaic and mosaic[2] is not None:
-        return cv2.cvtColor(pixels, mosaic[2])
-    return pixels if stored.endswith(" rgb8") else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+    return pixels
+
+
+def _compressed_size(data: np.ndarray) -> tuple[int, int]:
+    """Width and height, from a PNG's header or a JPEG's start-of-frame segment."""
+    if data[:4].tobytes() == b"\x89PNG":
+        return struct.unpack_from(">II", data.data, 16)
+    place = 2
+    while data[:2].tobytes() == b"\xff\xd8":
+        _, marker, length, _, height, width = struct.unpack_from(">BBHBHH", data.data, place)
+        if 0xC0 <= marker <= 0xCF and marker not in (0xC4, 0xC8, 0xCC):
+            return width, height
+        place += 1 if marker == 0xFF else 2 + length
+    raise struct.error
+
+
+def _check_pixels(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise EdrnetError(f"The image is {width}×{height}, above the limit of {MAX_PIXELS:,} pixels. Reduce it.")

@@ -10,8 +10,10 @@ IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
+ODOMETRY = "nav_msgs/msg/Odometry"
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 
+MAX_PIXELS = 50_000_000
 SECOND = 1_000_000_000  # times are whole nanoseconds
 
 
@@ -19,6 +21,10 @@ def stamp_of(message: Message) -> int:
     return int(message.header.stamp.sec) * SECOND + int(message.header.stamp.nanosec)
 
 
+def is_cloud(message: Message) -> bool:
+    return hasattr(message, "fields")
+
+
 def camera_info_topic(image_topic: str) -> str:
     """The sibling topic, as image_transport names it."""
-    return image_topic.removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
+    return image_topic.removesuffix("/compressed").removesuffix("/compressedDepth").rpartition("/")[0] + "/camera_info"

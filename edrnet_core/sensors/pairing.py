@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections import deque
-from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
-from edrnet_core.sensors.messages import SECOND, Message, stamp_of
+from edrnet_core.sensors.messages import SECOND, Message
 
-KEPT_IMAGES, KEPT_SCANS = 16, 8
+HORIZON = SECOND  # how far either topic may lag the other in arriving
+MAX_KEPT = 256
+
+
+class Timed(NamedTuple):
+    message: Message
+    stamp: int  # on the common clock
+    moment: int  # what pairing goes by: for a scan, when it swept the camera's view
+    arrival: int  # on the caller's clock
 
 
 class Pairer:
-    """Pairs by stamps alone, so the order in which the two topics arrive does not matter.
+    """Pairs by time alone, so the order in which the two topics arrive does not matter.
 
     A scan is released as soon as no later image could be nearer to it: a matching image never
     waits for the next one.
@@ -20,30 +28,40 @@ class Pairer:
 
     def __init__(self, max_gap: float) -> None:
         self._max_gap = round(max_gap * SECOND)
-        self._images: deque[Message] = deque(maxlen=KEPT_IMAGES)
-        self._scans: deque[Message] = deque(maxlen=KEPT_SCANS)
+        self._images: deque[Timed] = deque(maxlen=MAX_KEPT)
+        self._scans: deque[Timed] = deque(maxlen=MAX_KEPT)
+        self._periods: deque[int] = deque(maxlen=9)
 
-    def add_image(self, image: Message) -> list[tuple[Message, Message]]:
+    def add_image(self, image: Timed) -> list[tuple[Timed, Timed]]:
         """Returns the (image, scan) pairs that this message completes."""
+        if self._images and image.stamp > self._images[-1].stamp:
+            self._periods.append(image.stamp - self._images[-1].stamp)
         return self._add(self._images, image)
 
-    def add_scan(self, scan: Message) -> list[tuple[Message, Message]]:
+    def add_scan(self, scan: Timed) -> list[tuple[Timed, Timed]]:
         return self._add(self._scans, scan)
 
-    def _add(self, queue: deque[Message], message: Message) -> list[tuple[Message, Message]]:
-        if queue and stamp_of(message) < stamp_of(queue[-1]):  # time went back, as when a bag loops
+    def _add(self, queue: deque[Timed], item: Timed) -> list[tuple[Timed, Timed]]:
+        if queue and item.stamp < queue[-1].stamp:  # time went back, as when a bag loops
             queue.clear()
-        queue.append(message)
-        pairs = [(image, scan) for scan in self._scans if (image := self._partner(stamp_of(scan))) is not None]
-        while pairs and self._scans.popleft() is not pairs[-1][1]:
-            pass
+        queue.append(item)
+        while queue[0].stamp < item.stamp - HORIZON - self._max_gap:
+            queue.popleft()
+        pairs = [(image, scan) for scan in self._scans if (image := self._partner(scan.moment))]
+        if pairs:  # what is older than the last pair can never be used
+            for kept, last in zip((self._images, self._scans), pairs[-1], strict=True):
+                while kept[0] is not last:
+                    kept.popleft()
+            self._scans.popleft()
         return pairs
 
-    def _partner(self, stamp: int) -> Message | None:
-        stamps = [stamp_of(image) for image in self._images]
-        if not stamps:
+    def _partner(self, moment: int) -> Timed | None:
+        if (
+            not self._images
+            or not self._images[0].moment - self._max_gap <= moment <= self._images[-1].moment + self._max_gap
+        ):
             return None
-        nearest = min(reversed(range(len(stamps))), key=lambda i: abs(stamps[i] - stamp))
-        periods = [later - earlier for earlier, later in pairwise(stamps)]
-        next_is_nearer = bool(periods) and stamp - stamps[-1] > median(periods) / 2
-        return None if next_is_nearer or abs(stamps[nearest] - stamp) > self._max_gap else self._images[nearest]
+        if self._periods and moment - self._images[-1].moment > median(self._periods) / 2:
+            return None  # the next image will be nearer
+        nearest = min(self._images, key=lambda image: abs(image.moment - moment))
+        return nearest if abs(nearest.moment - moment) <= self._max_gap else None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from edrnet_core.errors import EdrnetError
 from edrnet_core.sensors.calibration import Calibration
 from edrnet_core.sensors.pinhole import working_size
 
@@ -22,7 +21,7 @@ class Rectifier:
         self.camera = full.resized(*working_size(full.width, full.height, max_pixels))
         source = calibration.rectified if already_rectified else calibration.raw
         distortion = () if already_rectified else calibration.distortion
-        self._size = source.width, source.height
+        self._calibration = calibration
 
         # Bilinear sampling aliases when it shrinks by more than two, so whole factors are averaged first.
         self._factor = max(source.width // self.camera.width, 1)
@@ -39,11 +38,7 @@ class Rectifier:
 
     def __call__(self, rgb: np.ndarray) -> np.ndarray:
         height, width = rgb.shape[:2]
-        if (width, height) != self._size:
-            raise EdrnetError(
-                f"The image is {width}×{height}, but its calibration is for {self._size[0]}×{self._size[1]}. "
-                "Calibrate at this resolution, or set the camera to the calibrated one."
-            )
+        self._calibration.check_size(width, height)
         if self._factor > 1:
             width, height = width // self._factor, height // self._factor
             rgb = cv2.resize(

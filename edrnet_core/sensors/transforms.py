@@ -12,8 +12,17 @@ from edrnet_core.errors import EdrnetError
 from edrnet_core.sensors.messages import SECOND, Message, stamp_of
 
 HISTORY = 10 * SECOND
+MAX_SAMPLES, MAX_FRAMES = 10_000, 2_000  # for each frame; in the tree
 
 Pose = tuple[float, ...]  # x y z qx qy qz qw
+
+
+class NotYet(EdrnetError):
+    """A transform for this time is likely to come soon."""
+
+
+def pose_of(position: Message, rotation: Message) -> Pose:
+    return position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w
 
 
 def to_matrix(pose: Pose | np.ndarray) -> np.ndarray:
@@ -62,19 +71,26 @@ class _Link:
         place = bisect.bisect_left(self.stamps, stamp)
         replaced = self.stamps[place : place + 1] == [stamp]
         self.stamps[place : place + replaced], self.poses[place : place + replaced] = [stamp], [pose]
-        expired = bisect.bisect_left(self.stamps, self.stamps[-1] - HISTORY)
+        expired = max(bisect.bisect_left(self.stamps, self.stamps[-1] - HISTORY), len(self.stamps) - MAX_SAMPLES)
         del self.stamps[:expired], self.poses[:expired]
 
-    def at(self, stamp: int) -> Pose | np.ndarray | None:
+    def at(self, stamp: int, slack: int) -> Pose | np.ndarray | None:
+        """Up to `slack` outside its history, it carries on at the velocity of the nearest 50 ms."""
+        stamps = self.stamps
         if self.static:
             return self.poses[0]
-        if not self.stamps[0] <= stamp <= self.stamps[-1]:
+        if not stamps[0] - slack <= stamp <= stamps[-1] + slack:
             return None
-        after = bisect.bisect_left(self.stamps, stamp)
-        if self.stamps[after] == stamp:
-            return self.poses[after]
-        share = (stamp - self.stamps[after - 1]) / (self.stamps[after] - self.stamps[after - 1])
-        return _interpolate(np.array(self.poses[after - 1]), np.array(self.poses[after]), share)
+        after = bisect.bisect_left(stamps, stamp)
+        if stamps[after : after + 1] == [stamp] or len(stamps) == 1:
+            return self.poses[min(after, len(stamps) - 1)]
+        before = after - 1
+        if after == 0:
+            before, after = 0, min(bisect.bisect_left(stamps, stamps[0] + SECOND // 20), len(stamps) - 1)
+        elif after == len(stamps):
+            before, after = max(bisect.bisect_right(stamps, stamps[-1] - SECOND // 20) - 1, 0), len(stamps) - 1
+        share = (stamp - stamps[before]) / (stamps[after] - stamps[before])
+        return _interpolate(np.array(self.poses[before]), np.array(self.poses[after]), share)
 
 
 def _interpolate(start: np.ndarray, end: np.ndarray, share: float) -> np.ndarray:
@@ -93,15 +109,32 @@ class TransformTree:
     def add(self, message: Message, static: bool) -> None:
         """Take in a TFMessage."""
         for stamped in message.transforms:
-            parent, child = stamped.header.frame_id.lstrip("/"), stamped.child_frame_id.lstrip("/")
-            link = self._links.get(child)
-            if link is None or (link.parent, link.static) != (parent, static):
-                link = self._links[child] = _Link(parent, static)
-            t, q = stamped.transform.translation, stamped.transform.rotation
-            link.add(stamp_of(stamped), (t.x, t.y, t.z, q.x, q.y, q.z, q.w))
+            pose = pose_of(stamped.transform.translation, stamped.transform.rotation)
+            self.set(stamped.header.frame_id, stamped.child_frame_id, stamp_of(stamped), pose, static)
 
-    def lookup(self, target: str, source: str, stamp: int) -> np.ndarray:
-        """`target_from_source` at a time. It interpolates, and never extrapolates."""
+    def set(self, parent: str, child: str, stamp: int, pose: Pose, static: bool) -> None:
+        parent, child = parent.lstrip("/"), child.lstrip("/")
+        link = self._links.get(child)
+        if link is None and len(self._links) >= MAX_FRAMES:
+            self._forget_oldest()
+        if link is None or (link.parent, link.static) != (parent, static):
+            link = self._links[child] = _Link(parent, static)
+        link.add(stamp, pose)
+
+    def knows(self, frame: str) -> bool:
+        return frame.lstrip("/") in self._links or any(
+            link.parent == frame.lstrip("/") for link in self._links.values()
+        )
+
+    def fixed_frame(self, one: str, other: str) -> str | None:
+        """The frame in which the rig that carries both moves. `odom` is preferred, since `map` may jump."""
+        ancestries = [self._ancestry(frame.lstrip("/")) for frame in (one, other) if self.knows(frame)] or [[""]]
+        shared = [frame for frame in ancestries[0][:-1] if frame in ancestries[-1]]
+        parents = [self._links[frame].parent for frame in shared if not self._links[frame].static]
+        return next((frame for frame in parents if "odom" in frame), parents[-1] if parents else None)
+
+    def lookup(self, target: str, source: str, stamp: int, slack: int = 0) -> np.ndarray:
+        """`target_from_source` at a time. It interpolates, and extrapolates by at most `slack`."""
         target, source = target.lstrip("/"), source.lstrip("/")
         if not target or not source:
             raise EdrnetError(
@@ -115,8 +148,17 @@ class TransformTree:
                 f"There is no transform from {source!r} to {target!r} (TF has: {', '.join(known[:20]) or 'nothing'}). "
                 "Publish it on /tf_static, or set the extrinsic parameter."
             )
-        to_target, to_source = (self._chain(up[: up.index(common)], stamp) for up in (up_from_target, up_from_source))
+        to_target, to_source = (
+            self._chain(up[: up.index(common)], stamp, slack) for up in (up_from_target, up_from_source)
+        )
         return np.linalg.inv(to_target) @ to_source
+
+    def _forget_oldest(self) -> None:
+        """Make room, as for a detector that names a new frame for everything it sees."""
+        moving = [child for child, link in self._links.items() if not link.static]
+        if not moving:
+            raise EdrnetError(f"TF has more than {MAX_FRAMES} static frames, and the rest are ignored. Publish fewer.")
+        del self._links[min(moving, key=lambda child: self._links[child].stamps[-1])]
 
     def _ancestry(self, frame: str) -> list[str]:
         frames = [frame]
@@ -124,14 +166,14 @@ class TransformTree:
             frames.append(link.parent)
         return frames
 
-    def _chain(self, frames: list[str], stamp: int) -> np.ndarray:
+    def _chain(self, frames: list[str], stamp: int, slack: int) -> np.ndarray:
         matrix = np.eye(4)
         for frame in frames:
             link = self._links[frame]
-            if (pose := link.at(stamp)) is None:
-                raise EdrnetError(
+            if (pose := link.at(stamp, slack)) is None:
+                raise (NotYet if 0 < stamp - link.stamps[-1] < SECOND // 2 else EdrnetError)(
                     f"TF has {link.parent!r} to {frame!r} from {link.stamps[0] / SECOND:.3f} to "
-                    f"{link.stamps[-1] / SECOND:.3f} s, but the image is from {stamp / SECOND:.3f} s. "
+                    f"{link.stamps[-1] / SECOND:.3f} s, but it is needed at {stamp / SECOND:.3f} s. "
                     "Put both on one clock or, if the joint is fixed, publish it on /tf_static."
                 )
             matrix = to_matrix(pose) @ matrix

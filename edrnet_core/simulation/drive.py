@@ -3,46 +3,83 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from edrnet_core.recordings.recording import ENCODER, Record
 from edrnet_core.sensors.messages import SECOND, camera_info_topic
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL, Pinhole
 from edrnet_core.simulation.camera import pose, render
 from edrnet_core.simulation.lidar import Lidar
-from edrnet_core.simulation.scenes import street
+from edrnet_core.simulation.scenes import Scene, street
 
 IMAGE_TOPIC, POINTS_TOPIC, TRUTH_TOPIC = "/camera/image_raw", "/lidar/points", "/truth/depth"
-RATE = 10  # frames a second
-SPEED = 6.0  # metres a second
+PERIOD = SECOND // 10  # of both sensors
+ODOMETRY_PERIOD = SECOND // 50
 START = 1_700_000_000 * SECOND
+SLICES = 76  # a sweep is cast from this many places
 
 BASE_FROM_LIDAR = pose((0, 0, 1.75))
 BASE_FROM_CAMERA = pose((0.3, 0.1, 1.65)) @ BODY_FROM_OPTICAL
 LIDAR = Lidar(np.radians(np.linspace(-22, 5, 64)), azimuth_step=2 * np.pi / 1900)
 
 
-def drive(frames: int, seed: int, height: int, width: int) -> Iterator[list[Record]]:
+@dataclass(frozen=True)
+class Route:
+    speed: float = 6.0  # m/s
+    turn_rate: float = 0.0  # rad/s
+    lag: float = 0.0  # seconds from an image to when the sweep crosses its centre
+
+    def world_from_base(self, time: int) -> np.ndarray:
+        seconds = (time - START) / SECOND
+        yaw = self.turn_rate * seconds
+        chord = self.speed * seconds * np.sinc(yaw / 2 / np.pi)
+        return pose((chord * np.cos(yaw / 2), chord * np.sin(yaw / 2), 0), yaw)
+
+
+def drive(frames: int, seed: int, height: int, width: int, route: Route | None = None) -> Iterator[list[Record]]:
     """Each frame's records. The true depth is NaN for glass and the sky."""
-    rng = np.random.default_rng(seed)
-    scene = street(rng, start=-20, end=SPEED * frames / RATE + 110)
+    rng, route = np.random.default_rng(seed), route or Route()
+    scene = street(rng, start=-20, end=(route.speed * frames * PERIOD / SECOND) // 50 * 50 + 150)
     camera = Pinhole(width, height, 0.58 * width, 0.58 * width, width / 2, 0.4 * height)
     mounts = ENCODER.transform(ENCODER.header(START, "base_link"), "lidar", BASE_FROM_LIDAR)
     mounts.transforms += ENCODER.transform(
         ENCODER.header(START, "base_link"), "camera_optical", BASE_FROM_CAMERA
     ).transforms
-    for index in range(frames):
-        time, world_from_base = START + index * SECOND // RATE, pose((SPEED * index / RATE, 0, 0))
-        view = render(scene, camera, world_from_base @ BASE_FROM_CAMERA)
-        header = ENCODER.header(time, "camera_optical")
+    lag = round(route.lag * SECOND)
+    for time in range(START, START + frames * PERIOD, PERIOD):
+        view, header = (
+            render(scene, camera, route.world_from_base(time) @ BASE_FROM_CAMERA),
+            ENCODER.header(time, "camera_optical"),
+        )
         truth = np.where((view.depth > 0) & (view.depth < np.inf), view.depth, np.float32(np.nan))
-        points = LIDAR.scan(scene, world_from_base @ BASE_FROM_LIDAR, rng)
-        messages = {
-            **({} if index else {"/tf_static": mounts}),
-            camera_info_topic(IMAGE_TOPIC): ENCODER.camera_info(header, camera),
-            IMAGE_TOPIC: ENCODER.image(header, view.rgb),
-            POINTS_TOPIC: ENCODER.cloud(ENCODER.header(time, "lidar"), points),
-            TRUTH_TOPIC: ENCODER.image(header, truth),
-        }
-        yield [Record(topic, time, message) for topic, message in messages.items()]
+        start, end = time + lag - PERIOD // 2, time + lag + PERIOD // 2
+        cloud = ENCODER.cloud(ENCODER.header(start, "lidar"), _sweep(scene, route, start, rng), ("x", "y", "z", "time"))
+        records = [Record("/tf_static", min(start, time), mounts)] * (time == START) + [
+            *(
+                Record("/tf", at, ENCODER.transform(ENCODER.header(at, "odom"), "base_link", route.world_from_base(at)))
+                for at in range(start, end, ODOMETRY_PERIOD)
+            ),
+            Record(camera_info_topic(IMAGE_TOPIC), time, ENCODER.camera_info(header, camera)),
+            Record(IMAGE_TOPIC, time, ENCODER.image(header, view.rgb)),
+            Record(TRUTH_TOPIC, time, ENCODER.image(header, truth)),
+            Record(POINTS_TOPIC, end, cloud),
+        ]
+        yield sorted(records, key=lambda record: record.time)
+
+
+def _sweep(scene: Scene, route: Route, start: int, rng: Generator) -> np.ndarray:
+    """float32 (N, 4): x, y, z as measured while moving, and seconds after `start`."""
+    slices = []
+    for index in range(SLICES):
+        delay, azimuth = (
+            PERIOD * (2 * index + 1) // (2 * SLICES),
+            2 * np.pi * (np.array([index, index + 0.999]) / SLICES - 0.5),
+        )
+        points = LIDAR.scan(
+            scene, route.world_from_base(start + delay) @ BASE_FROM_LIDAR, rng, (azimuth[0], azimuth[1])
+        )
+        slices.append(np.pad(points, ((0, 0), (0, 1)), constant_values=delay / SECOND))
+    return np.vstack(slices)

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from edrnet_core.datasets import Sample
 from edrnet_core.pipeline.projection import project
+from edrnet_core.sensors.motion import transform
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL, Pinhole
 from edrnet_core.simulation.camera import View, degrade, pose, render
 from edrnet_core.simulation.lidar import Lidar
@@ -93,4 +94,4 @@ def _lidar_points(view: View, camera: Pinhole, max_range: float, rng: Generator)
     sweep = azimuth.min() - 0.06, azimuth.max() + 0.06
     points = lidar.scan(view.scene, view.world_from_camera @ camera_from_lidar, rng, sweep)
     miscalibrated = replace(camera, cx=camera.cx + rng.normal(0, 0.7), cy=camera.cy + rng.normal(0, 0.25))
-    return project(points, camera_from_lidar, miscalibrated).sparse
+    return project(transform(camera_from_lidar, points), miscalibrated).sparse

@@ -1,0 +1,99 @@
+"""Whether a recording will work and, if not, with which settings it would."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from edrnet_core.errors import EdrnetError
+from edrnet_core.evaluation.metrics import Scores, average, score
+from edrnet_core.evaluation.withheld import withhold_rings
+from edrnet_core.health.findings import Finding, Level, SayOnce
+from edrnet_core.pipeline.completer import CLASSICAL, Completer
+from edrnet_core.pipeline.frame import Frame
+from edrnet_core.pipeline.preview import overlay
+from edrnet_core.pipeline.projection import project
+from edrnet_core.recordings.inputs import Inputs
+from edrnet_core.recordings.playback import Playback
+from edrnet_core.sensors.messages import SECOND
+from edrnet_core.settings import Settings
+
+SCORED_FRAMES = 20
+MAX_REPAIRS = 3
+
+
+@dataclass
+class Examination:
+    settings: Settings
+    findings: list[Finding] = field(default_factory=list)
+    facts: dict[str, str] = field(default_factory=dict)
+    accuracy: dict[str, Scores] = field(default_factory=dict)  # on withheld rings, by model
+    overlay: np.ndarray | None = None
+
+    @property
+    def works(self) -> bool:
+        return all(finding.level < Level.ERROR for finding in self.findings)
+
+
+def diagnose(inputs: Inputs, settings: Settings, completer: Completer, seconds: float) -> list[Examination]:
+    """The recording as given, and then again after each round of the settings that its errors suggest."""
+    rounds = [_examine(inputs, settings, completer, seconds)]
+    while not rounds[-1].works and len(rounds) <= MAX_REPAIRS:
+        changes = next(
+            (each.settings for each in rounds[-1].findings if each.level == Level.ERROR and each.settings), None
+        )
+        if not changes:
+            break
+        rounds.append(_examine(inputs, replace(rounds[-1].settings, **changes), completer, seconds))
+    return rounds
+
+
+def _examine(inputs: Inputs, settings: Settings, completer: Completer, seconds: float) -> Examination:
+    result, playback, once = Examination(settings), Playback(inputs, settings), SayOnce()
+    completers = {settings.model: completer, CLASSICAL: Completer(CLASSICAL)}
+    scores: dict[str, list[Scores]] = {name: [] for name in completers}
+    problems: list[EdrnetError] = []
+    motions: Counter[str] = Counter()
+    due = 0
+    try:
+        for frame in playback.frames(completer, playback.jobs(seconds=seconds)):
+            if isinstance(frame, EdrnetError):
+                problems += [frame] * once.is_new(str(frame))
+                continue
+            motions[frame.job.motion] += 1
+            if result.overlay is None:
+                result.overlay = _overlay(frame)
+                result.facts["points in view"] = f"{len(frame.scan.points):,} of {len(frame.points):,}"
+                result.facts["working size"] = f"{frame.camera.width}×{frame.camera.height}"
+                _ = frame.completion
+                result.findings += [Finding(Level.WARN, completer.mismatch)] * bool(completer.mismatch)
+            if frame.job.arrival >= due and (sample := withhold_rings(frame)):
+                due = frame.job.arrival + round(seconds * SECOND / SCORED_FRAMES)
+                for name, each in completers.items():
+                    scores[name].append(score(each.complete(sample.rgb, sample.sparse).depth, sample.truth))
+    except EdrnetError as error:
+        result.findings.append(Finding.of(error))
+        if playback.geometry.frame and result.overlay is None:
+            result.overlay = _overlay(playback.geometry.frame)
+        return result
+
+    good = sum(motions.values())
+    result.findings += [Finding.of(problem, Level.WARN if good else Level.ERROR) for problem in problems]
+    result.findings += filter(
+        None, [*(playback.stream_findings() if good or not problems else ()), playback.geometry.finding]
+    )
+    result.facts["scans completed"] = f"{good} of the first {playback.scans}"
+    for role, topic in (("image", inputs.image), ("points", inputs.points)):
+        result.facts[role] = f"{topic} at {playback.streams.rate(role, playback.now):.1f} Hz"
+    if good:
+        result.facts["motion compensation"] = motions.most_common(1)[0][0]
+        result.accuracy = {name: average(each) for name, each in scores.items() if each}
+    if alignment := playback.geometry.alignment:
+        result.facts["edge alignment"] = f"{alignment.here:.1f} (above 4 confirms the extrinsic; less proves nothing)"
+    return result
+
+
+def _overlay(frame: Frame) -> np.ndarray:
+    return overlay(frame.rgb, project(frame.moved, frame.camera).sparse)

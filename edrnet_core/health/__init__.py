@@ -1,0 +1,1 @@
+"""The checks behind both the live diagnostics and `edrnet doctor`."""

@@ -1,0 +1,50 @@
+"""What a check has to say."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+from edrnet_core.errors import EdrnetError
+
+FORGET_AFTER = 60.0  # seconds
+
+
+class Level(IntEnum):
+    """As in diagnostic_msgs. ERROR means that nothing comes out."""
+
+    OK = 0
+    WARN = 1
+    ERROR = 2
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Level
+    message: str  # the measurement, then the fix
+    settings: Mapping[str, Any] = field(default_factory=dict)  # those that would mend it, if any would
+
+    @classmethod
+    def of(cls, error: EdrnetError, level: Level = Level.ERROR) -> Finding:
+        return cls(level, str(error), error.settings)
+
+
+class SayOnce:
+    """A message is new unless one that differs only in its figures came within the last minute."""
+
+    def __init__(self) -> None:
+        self._heard: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def is_new(self, message: str) -> bool:
+        kind, now = re.sub(r"(?<![a-zA-Z_\d])[-+]?[\d.,]+", "#", message), time.monotonic()
+        with self._lock:
+            self._heard = {known: when for known, when in self._heard.items() if now - when < FORGET_AFTER}
+            is_new = kind not in self._heard
+            self._heard[kind] = now
+        return is_new

@@ -1,0 +1,129 @@
+"""Checks on when messages come and how they are stamped. All times are nanoseconds."""
+
+from __future__ import annotations
+
+from collections import deque
+
+import numpy as np
+
+from edrnet_core.health.findings import Finding, Level
+from edrnet_core.sensors.messages import SECOND
+from edrnet_core.sensors.pairing import HORIZON
+from edrnet_core.settings import Settings
+
+TAI_MINUS_UTC = 37  # seconds
+EPOCH_LIKE = 10**9 * SECOND  # a stamp below this does not count from 1970
+MIN_STALL = SECOND
+MAX_LOST, MAX_UNPAIRED = 0.1, 0.25  # shares
+MAX_EVENTS = 4096
+
+
+class StreamMonitor:
+    """Watches the image and the points over the last `window`."""
+
+    def __init__(self, settings: Settings, topics: dict[str, str], window: int) -> None:
+        self._settings, self._topics, self._window = settings, topics, window
+        self._events: dict[str, deque[tuple[int, int]]] = {
+            role: deque(maxlen=MAX_EVENTS) for role in ("image", "points", "pair")
+        }
+
+    def record(self, role: str, arrival: int, stamp: int = 0) -> None:
+        """`role` is "image", "points" or "pair"."""
+        events = self._events[role]
+        events.append((arrival, stamp))
+        while len(events) > 3 and events[0][0] < arrival - self._window:
+            events.popleft()
+
+    def has_heard(self, role: str) -> bool:
+        return bool(self._events[role])
+
+    def rate(self, role: str, now: int) -> float:
+        """In Hz."""
+        arrivals = [arrival for arrival, _ in self._events[role]]
+        if len(arrivals) < 2 or self._silence(role, now):
+            return 0.0
+        return (len(arrivals) - 1) * SECOND / max(arrivals[-1] - arrivals[0], 1)
+
+    def stalls(self, now: int) -> list[Finding]:
+        """Both topics must have been heard, here and in `pairing`."""
+        for role in ("image", "points"):
+            if seconds := self._silence(role, now):
+                return [
+                    Finding(
+                        Level.ERROR,
+                        f"{self._topics[role]} has stalled: nothing for {seconds:.1f} s. Check its driver and cable.",
+                    )
+                ]
+        return []
+
+    def pairing(self, now: int) -> list[Finding]:
+        scans = self._events["points"]
+        pairs = sum(arrival >= scans[0][0] for arrival, _ in self._events["pair"])
+        if not pairs or scans[-1][0] - self._events["pair"][-1][0] > max(2 * HORIZON, 3 * self._period("image")):
+            return [self._unpaired(Level.ERROR, "No scan has an image", now)]
+        found = [finding for role in ("image", "points") if (finding := self._losses(role))]
+        settled = sum(arrival < now - HORIZON for arrival, _ in scans)
+        if pairs < (1 - MAX_UNPAIRED) * settled:
+            found.append(self._unpaired(Level.WARN, f"{1 - pairs / len(scans):.0%} of scans have no image", now))
+        return found
+
+    def _period(self, role: str) -> float:
+        arrivals = [arrival for arrival, _ in self._events[role]]
+        return float(np.median(np.diff(arrivals))) if len(arrivals) > 1 else SECOND
+
+    def _silence(self, role: str, now: int) -> float:
+        """Seconds since the last message, or 0 if that is no longer than usual."""
+        silence = now - self._events[role][-1][0]
+        return silence / SECOND if silence > max(MIN_STALL, 3 * self._period(role)) else 0.0
+
+    def _losses(self, role: str) -> Finding | None:
+        steps = np.diff([stamp for _, stamp in self._events[role]])
+        steps = steps[(steps > 0) & (steps < 2 * SECOND)]
+        if len(steps) < 8:
+            return None
+        period = np.percentile(steps, 20)
+        lost = 1 - len(steps) / np.maximum(np.floor(steps / period + 0.3), 1).sum()
+        if lost < MAX_LOST:
+            return None
+        return Finding(
+            Level.WARN,
+            f"{lost:.0%} of {self._topics[role]} is lost, going by gaps in its {SECOND / period:.1f} Hz stamps. "
+            "Start its driver with config/fastdds.xml, or make it publish reliably.",
+        )
+
+    def _unpaired(self, level: Level, what: str, now: int) -> Finding:
+        image, points = self._topics["image"], self._topics["points"]
+        skews = {
+            role: np.median([stamp - arrival for arrival, stamp in self._events[role]][-9:])
+            for role in ("image", "points")
+        }
+        raw_lead = float(skews["points"] - skews["image"]) / SECOND
+        lead = raw_lead + self._settings.time_offset
+        rates = f"{image} comes at {self.rate('image', now):.1f} Hz and {points} at {self.rate('points', now):.1f} Hz"
+        measured = f"{what} within {self._settings.max_pair_gap} s: {rates}, stamped {lead:+.3f} s from it."
+        from_boot = [self._topics[role] for role in skews if self._events[role][-1][1] < EPOCH_LIKE]
+
+        if self._settings.stamps == "arrival" or abs(lead) < max(0.5, self._period("image") / SECOND):
+            gap = min(
+                round(max(0.6 * self._period("image") / SECOND, abs(lead) + 0.02, 2 * self._settings.max_pair_gap), 2),
+                10,
+            )
+            return Finding(
+                level, f"{measured} Run the camera faster, or set `max_pair_gap: {gap}`.", {"max_pair_gap": gap}
+            )
+        if abs(abs(raw_lead) - TAI_MINUS_UTC) < 1:
+            offset = -float(np.sign(raw_lead)) * TAI_MINUS_UTC
+            cause = "That is TAI against UTC. Correct the PTP set-up (Ouster: ptp_utc_tai_offset)"
+            return Finding(level, f"{measured} {cause}, or set `time_offset: {offset}`.", {"time_offset": offset})
+        if abs(lead) > 3600:
+            cause = f"{from_boot[0]} counts from boot." if len(from_boot) == 1 else "One clock is set to another date."
+            fix = (
+                "Stamp with the host's clock (Ouster: TIME_FROM_ROS_TIME; Hesai: use_timestamp_type 1; RoboSense: "
+                "use_lidar_clock false)"
+            )
+            return Finding(level, f"{measured} {cause} {fix}, or set `stamps: arrival`.", {"stamps": "arrival"})
+        offset = round(-raw_lead, 3)
+        fix = (
+            f"Unless one topic arrives that late, the clocks differ: synchronise them, or set `time_offset: {offset}`."
+        )
+        return Finding(level, f"{measured} {fix}", {"time_offset": offset})

@@ -1,0 +1,30 @@
+"""Everything that one frame is made from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edrnet_core.sensors.calibration import Calibration
+from edrnet_core.sensors.messages import Message
+from edrnet_core.sensors.motion import Sweep
+
+
+@dataclass(frozen=True)
+class Lens:
+    calibration: Calibration
+    already_rectified: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    image: Message
+    scan: Message  # a cloud, or a depth image
+    stamp: int  # of the outputs
+    lens: Lens
+    camera_from_lidar: np.ndarray  # (4, 4), as mounted
+    sweep: Sweep | None = None  # None where the robot's motion is unknown
+    motion: str = "off"  # whether motion is compensated, and from what or why not
+    depth_lens: Lens | None = None  # of the scan, if it is a depth image
+    arrival: int = 0  # of the later message, on the caller's clock, nanoseconds
