@@ -6,7 +6,7 @@ BIN = $(VENV)/bin
 ROS_SOURCED := $(shell $(PYTHON) -c 'import rclpy' 2>/dev/null && echo yes)
 INSTALL = $(BIN)/python -m pip install -q $(if $(ROS_SOURCED),'numpy<2')
 
-.PHONY: demo test test-environment
+.PHONY: demo test test-environment test-oldest
 
 demo: $(VENV)/.installed $(VENV)/.ros
 	$(BIN)/python -m edrnet_ros.demo
@@ -18,6 +18,15 @@ test: test-environment
 	$(BIN)/python -m pytest
 
 test-environment: $(VENV)/.ros $(VENV)/.test-tools
+
+# Humble's versions. Give it PYTHON=python3.10. The tests that need PyTorch, TensorRT or rclpy skip.
+test-oldest: $(VENV)/oldest/.installed
+	CI= $(VENV)/oldest/bin/python -m pytest
+
+$(VENV)/oldest/.installed: requirements.txt test/environment/oldest.txt
+	$(PYTHON) -m venv $(VENV)/oldest
+	$(VENV)/oldest/bin/python -m pip install -q -r requirements.txt -r test/environment/oldest.txt
+	touch $@
 
 $(VENV)/.installed: setup.py requirements.txt
 	$(PYTHON) -m venv $(if $(ROS_SOURCED),--system-site-packages) $(VENV)

@@ -70,14 +70,14 @@ def test_only_pixels_among_the_returns_are_valid(completer, spacing):
 
 
 @pytest.mark.parametrize("spacing", [4, 10, 20])
-@pytest.mark.parametrize(("near", "far"), [(2, 10), (5, 8), (20, 60)])
+@pytest.mark.parametrize(("near", "far"), [(2, 10), (4, 5), (20, 60)])
 @pytest.mark.parametrize("blind", [False, True])
 def test_no_veil_hangs_between_an_object_and_its_background(any_model, spacing, near, far, blind):
     rgb, depth = box_scene(near, far)
     result = any_model.complete(rgb * (not blind), rings(depth, spacing))
     published = result.depth[result.valid]
     assert result.valid.mean() > 0.75
-    assert np.count_nonzero((published > 1.1 * near) & (published < far / 1.1)) == 0
+    assert np.count_nonzero((published > 1.06 * near) & (published < far / 1.06)) == 0
 
 
 def test_returns_on_a_thin_pole_survive(any_model):

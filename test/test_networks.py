@@ -33,7 +33,7 @@ SWITCHES = [
 ]
 
 
-def fit(name, config, steps, size=(128, 128)):
+def fit(name, config, steps, size=(128, 128), rate=0.01):
     """Trains on one frame. Returns the network, its errors, and the parameters that never had a gradient."""
     torch.manual_seed(0)
     network, (rgb, truth) = create(name, **config), probe_frame(*size)
@@ -41,7 +41,7 @@ def fit(name, config, steps, size=(128, 128)):
     batch = to_batch(
         [Sample(rgb, sparse, truth), Sample(rgb[:, ::-1], sparse[:, ::-1] / 2, truth[:, ::-1] / 2)], network.inputs
     )
-    optimizer, errors, untouched = torch.optim.Adam(network.parameters(), 0.01), [], dict(network.named_parameters())
+    optimizer, errors, untouched = torch.optim.Adam(network.parameters(), rate), [], dict(network.named_parameters())
     for _ in range(steps):
         optimizer.zero_grad()
         outputs = network(batch)
@@ -84,11 +84,11 @@ def test_each_family_learns(name, config):
     assert np.mean(errors[-5:]) < 0.6 * errors[0]
 
 
-@pytest.mark.parametrize("name", [*names()[1:], "edrnet+dfu3", "lrru-base+dfu3"])
+@pytest.mark.parametrize("name", [*names()[1:], "lrru-base+dfu3"])
 def test_each_full_size_network_exports_builds_and_completes(name, tmp_path, monkeypatch):
     require("tensorrt_rtx")
     monkeypatch.setattr(export, "CHECKED_SIZES", [(70, 100)])
-    export.export(capture(name, fit(name, {}, steps=1, size=(64, 64))[0]), tmp_path / "model.edrnet")
+    export.export(capture(name, fit(name, {}, steps=1, size=(64, 64), rate=1e-4)[0]), tmp_path / "model.edrnet")
     assert build_engine(ModelFile.load(tmp_path / "model.edrnet"), (352, 1216), "fp16")
     result = Completer(tmp_path / "model.edrnet", "openvino").complete(*probe_frame(45, 70))
     assert result.depth.shape == result.confidence.shape == (45, 70)

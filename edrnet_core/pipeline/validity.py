@@ -9,7 +9,7 @@ _CELL = 2  # pixels; everything but steps is judged at this coarseness
 _MARGIN = 1  # cells that support reaches beyond the outermost returns
 _MIN_GAP = 5  # cells
 _MAX_STEP = 1.12  # ratio of depths across three pixels
-_MAX_RAMP = 0.25  # relative change across one gap, beyond what the slopes around it explain
+_MAX_RAMP = 0.12  # relative change across one gap, beyond what the slopes around it explain
 
 
 def plausible(depth: np.ndarray, returns: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ def _among_returns(hit: np.ndarray, gap: int) -> np.ndarray:
 def _on_ramp(inverse: np.ndarray, gap: int) -> np.ndarray:
     """A floor keeps its slope over several rings. A slope confined to one gap joins two different surfaces."""
     slope = cv2.morphologyEx(inverse, cv2.MORPH_GRADIENT, _square(1))  # over two cells
-    sustained = cv2.morphologyEx(slope, cv2.MORPH_OPEN, _square(gap // 2 + 2))
+    sustained = cv2.morphologyEx(cv2.blur(slope, (5, 5)), cv2.MORPH_OPEN, _square(gap // 2 + 4))
     return slope - 2 * sustained > inverse * (_MAX_RAMP * 2 / gap)
 
 

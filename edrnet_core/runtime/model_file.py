@@ -1,7 +1,7 @@
 """Models and checkpoints on disk: one zip, which holds data and never code.
 
-A model has `manifest.json`, `model.onnx` and `weights.safetensors`. A checkpoint has
-`optimizer.safetensors` in place of the graph, so only the PyTorch back end runs it.
+A model has `manifest.json`, `model.onnx` and `weights.safetensors`. A checkpoint has no graph, so
+only the PyTorch back end runs it; one that training can resume from adds `optimizer.safetensors`.
 """
 
 from __future__ import annotations

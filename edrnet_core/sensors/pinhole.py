@@ -12,8 +12,10 @@ BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 
 
 def working_size(width: int, height: int, max_pixels: int) -> tuple[int, int]:
     """The width and height at which an image is completed."""
-    scale = min((max_pixels / (width * height)) ** 0.5, 1)
-    return max(int(width * scale), 1), max(int(height * scale), 1)
+    scale = (max_pixels / (width * height)) ** 0.5
+    if scale >= 1:
+        return width, height
+    return max(int(width * scale) // 2, 1) * 2, max(int(height * scale) // 2, 1) * 2  # Isaac ROS needs even sizes
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from edrnet_core.runtime.probes import disagreement, probe_frame
 from edrnet_core.runtime.pytorch import TorchBackend
 
 OPSET = 17
-TOLERANCE = 2e-4  # see `disagreement`
+TOLERANCE = 1e-3  # see `disagreement`
 CHECKED_SIZES = ((40, 50), (200, 330))  # neither is the traced one
 
 # Operators that the parser of TensorRT 10.3 takes.

@@ -9,4 +9,4 @@ epochs: 100
 halve_at: [50, 60, 70, 80, 90]
 batch_size: 32
 weight_decay: 0.01
-device_batch_size: 1
+device_batch_size: 2
