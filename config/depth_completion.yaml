@@ -24,7 +24,7 @@
     stamps: header
 
     # A frame that is this many seconds later than the network explains is not published. (0.01 to 3600)
-    max_age: 0.5
+    max_age: 1.0
 
     # Whether the image still has its lens distortion. auto takes a topic with 'rect' in its name as
     # rectified. (auto, raw, rectified)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -34,6 +35,9 @@ def staged(target: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=f".{target.name}.", suffix=".partial", dir=target.parent) as scratch:
         draft = Path(scratch, target.name)
         yield draft
-        if draft.is_dir() and target.is_dir():
+        if draft.is_file():  # so that a power loss leaves the old file or the new, whole
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())
+        elif draft.is_dir() and target.is_dir():
             shutil.move(target, Path(scratch, f"{target.name}.replaced"))
         draft.replace(target)

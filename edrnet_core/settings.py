@@ -39,7 +39,7 @@ class Settings:
         ("header", "arrival"),
     )
     max_age: float = _setting(
-        0.5, "A frame that is this many seconds later than the network explains is not published.", (0.01, 3600)
+        1.0, "A frame that is this many seconds later than the network explains is not published.", (0.01, 3600)
     )
     input_image: str = _setting(
         "auto",

@@ -1,9 +1,9 @@
-"""Dataclasses from what users type in YAML and on command lines."""
+"""Typed values from what users type in YAML and on command lines."""
 
 from __future__ import annotations
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from edrnet_core.errors import EdrnetError
@@ -14,17 +14,21 @@ _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: 
 
 
 def from_mapping(cls: type[T], values: Mapping[str, Any]) -> T:
-    """Build the dataclass `cls`, refusing unknown names and values of the wrong kind."""
-    kinds = get_type_hints(cls)
+    return cls(**checked(cls, values))
+
+
+def checked(target: Any, values: Mapping[str, Any], besides: Collection[str] = ()) -> dict[str, Any]:
+    """`values` as arguments for a function or a dataclass, refusing unknown names and values of the wrong kind."""
+    kinds = {name: kind for name, kind in get_type_hints(target).items() if name not in (*besides, "return")}
     for name in values.keys() - kinds.keys():
         close = difflib.get_close_matches(str(name), kinds, n=1)
-        fix = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(kinds)}."
+        fix = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(kinds) or 'none'}."
         raise EdrnetError(f"There is no setting called {name!r}. {fix}")
-    return cls(**{name: _convert(name, value, kinds[name]) for name, value in values.items()})
+    return {name: _convert(name, value, kinds[name]) for name, value in values.items()}
 
 
 def _convert(name: str, value: Any, kind: Any) -> Any:
-    if get_origin(kind) is tuple:
+    if get_origin(kind) in (tuple, Sequence):
         return tuple(
             _convert(name, item, get_args(kind)[0]) for item in (value if isinstance(value, list | tuple) else [value])
         )

@@ -83,7 +83,7 @@ class DepthCompletionNode(Node):
             found = self._streams.stalls(now) or [*failure, *self._streams.pairing(now)]
         if found and not failure and time.monotonic() - self._started < SETTLING_TIME:
             return [Finding(Level.OK, "Starting.")]
-        if worker.completer and (since := worker.busy_since) and (busy := time.monotonic() - since) > SLOW_FRAME:
+        if not failure and (since := worker.busy_since) and (busy := time.monotonic() - since) > SLOW_FRAME:
             waiting = "The network is not ready. A new TensorRT engine takes minutes, once; please wait."
             stuck = f"One frame has taken {busy:.0f} s so far. Use a GPU, a smaller model or a lower max_pixels."
             found.append(Finding(Level.WARN, waiting) if worker.is_warming else Finding(Level.ERROR, stuck))
@@ -101,6 +101,7 @@ class DepthCompletionNode(Node):
         facts = {
             "model": self._settings.model,
             "backend": completer.backend if completer else "none yet",
+            "points": self._assembler.topics["points"],
             "network": "warming up" if self._worker.is_warming else "ready",
             **{f"{role}_rate_hz": f"{self._streams.rate(role, now):.1f}" for role in ("image", "points")},
         }

@@ -70,7 +70,13 @@ class Sources:
         if subscriptions["points"].follow(points) and subscriptions["points"].kind != POINT_CLOUD:
             subscriptions["depth_info"].follow(camera_info_topic(points))
         self._topics.update(image=subscriptions["image"].topic or image, points=points)
-        self._open -= {role for role in self._open if subscriptions[role].has_publisher}
+        # A depth image that was found only stands in, until a LiDAR that is slower to start appears.
+        standing_in = (
+            {"points"}
+            if points != self._node.resolve_topic_name("points") and subscriptions["points"].kind != POINT_CLOUD
+            else set()
+        )
+        self._open -= {role for role in self._open - standing_in if subscriptions[role].has_publisher}
 
     def why_silent(self, role: str) -> str:
         topic, graph = self._topics[role], self._graph()
@@ -101,11 +107,8 @@ class Sources:
             "odometry": graph.odometry(),
         }
         for role in self._open:
-            if (
-                (choice := choices[role])
-                and choice == self._last_choice.get(role)
-                and not self._node.count_publishers(self._names[role])
-            ):
+            own_name_is_used = self._node.count_publishers(self._node.resolve_topic_name(_NAMES[role]))
+            if (choice := choices[role]) and choice == self._last_choice.get(role) and not own_name_is_used:
                 self._names[role] = choice
         self._last_choice = choices
 

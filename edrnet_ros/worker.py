@@ -41,7 +41,8 @@ class Worker:
             topic: node.create_publisher(message_class(kind), topic, RELIABLE) for topic, kind in OUTPUTS.items()
         }
         self._changed = threading.Condition()
-        self._slot: Job | tuple[int, int] | None = None  # a job, or the width and height to warm up for
+        self._slot: Job | Calibration | None = None  # a job, or a camera to warm up for
+        self._expected: Calibration | None = None
         self._warm_size = (0, 0)
         self._durations: deque[int] = deque(maxlen=5)
         self._viewers_served = 0.0
@@ -62,12 +63,9 @@ class Worker:
 
     def expect(self, calibration: Calibration) -> None:
         """Get the network ready for this camera, ahead of its first frame."""
-        size = working_size(calibration.rectified.width, calibration.rectified.height, self._settings.max_pixels)
         with self._changed:
-            if size != self._warm_size and self._slot is None:
-                self._slot = self._warm_size = size
-                self.is_warming = True
-                self._durations = deque(maxlen=5)
+            if calibration != self._expected and self._slot is None:
+                self._slot = self._expected = calibration
                 self._changed.notify()
 
     def stop(self) -> None:
@@ -80,16 +78,15 @@ class Worker:
         completer = self._load()
         while completer:
             with self._changed:
-                self.busy_since, self.is_warming = None, isinstance(self._slot, tuple)
+                self.busy_since, self.is_warming = None, False
                 self._changed.wait_for(lambda: self._slot is not None or self._stopping.is_set())
                 task, self._slot, self.busy_since = self._slot, None, time.monotonic()
             if self._stopping.is_set() or task is None:
                 return
             try:
+                self._warm_up(completer, task.lens.calibration if isinstance(task, Job) else task)
                 if isinstance(task, Job):
                     self._process(Frame(task, completer, self._settings))
-                else:
-                    completer.warm_up(height=task[1], width=task[0])
             except EdrnetError as error:
                 self._diagnostics.fail(str(error))
             except Exception as error:  # one frame must not end the node
@@ -110,6 +107,16 @@ class Worker:
                 self._node.get_logger().info(f"Running {self._settings.model} with {self.completer.backend}.")
                 break
         return self.completer
+
+    def _warm_up(self, completer: Completer, calibration: Calibration) -> None:
+        width, height = working_size(
+            calibration.rectified.width, calibration.rectified.height, self._settings.max_pixels
+        )
+        if (width, height) != self._warm_size:
+            self.is_warming = True
+            completer.warm_up(height, width)
+            self._warm_size, self.is_warming, self.busy_since = (width, height), False, time.monotonic()
+            self._durations.clear()
 
     def _process(self, frame: Frame) -> None:
         """A new mounting is examined before anything is published from it; later checks wait until after."""

@@ -53,7 +53,8 @@ def test_a_return_hidden_behind_another_is_still_an_obstacle(completer):
 
 
 @pytest.mark.parametrize(
-    ("x", "cause"), [(-5, "No LiDAR point is in the camera's view"), (np.nan, "every point is a miss")]
+    ("x", "cause"),
+    [(-5, "No LiDAR point is in the camera's view"), (np.nan, "every point is a miss"), (0.1, "Uncover")],
 )
 def test_a_scan_with_nothing_in_view_says_why(completer, x, cause):
     frame = Frame(job_of(box_scene()[0], np.array([[x, 0, 0]], np.float32)), completer, Settings())

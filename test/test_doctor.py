@@ -87,14 +87,31 @@ def thin_scan(index, messages):
 @pytest.mark.parametrize(
     ("edit", "warning"),
     [
-        (lambda i, m: i % 3 == 1 and m.pop("/scan"), "% of /scan is lost"),
+        (lambda i, m: i in (3, 4, 9, 17, 20, 26) and m.pop("/scan"), "% of /scan is lost"),
         (lambda i, m: i % 4 and m.pop("/cam/image_raw"), "% of scans have no image"),
+        (restamp(scan=0.6), "stamped +0.600 s from /cam/image_raw, among messages that arrive together"),
         (thin_scan, "Only 87 LiDAR points"),
     ],
 )
 def test_doubts_are_warnings(edrnet, tmp_path, edit, warning):
     bag = make_bag(tmp_path / "bag", rig_records(30, edit))
     assert warning in edrnet("doctor", bag, "-o", tmp_path / "report", "--model", "classical")
+
+
+def test_partial_scans_do_not_condemn_a_right_extrinsic(edrnet, tmp_path):
+    def only_behind(index, messages):
+        if index in (0, 1, 12):
+            messages["/scan"] = ENCODER.cloud(
+                messages["/scan"].header, points_of(messages["/scan"]) * np.float32([-1, -1, 1])
+            )
+
+    bag = make_bag(tmp_path / "bag", rig_records(15, only_behind))
+    assert "Completed 12 of 15" in edrnet("complete", bag, "-o", tmp_path / "out", "--model", "classical")
+
+
+def test_a_recording_whose_frames_mostly_fail_does_not_work(edrnet, tmp_path):
+    bag = make_bag(tmp_path / "bag", rig_records(5, lambda i, m: i and setattr(m["/scan"], "width", 0)))
+    assert "cloud is empty" in edrnet("doctor", bag, "-o", tmp_path / "report", fails=True)
 
 
 def test_a_missing_transform_has_no_parameters_to_offer(edrnet, tmp_path):
@@ -149,6 +166,11 @@ def test_discovery_finds_the_one_camera_among_its_streams_and_never_our_outputs(
         "/cam/image_raw/compressed": COMPRESSED_IMAGE,
     }
     assert (Topics(graph, "").camera(), Topics(graph, "").lidar()) == ("/cam/image_rect_color", "/ouster/points")
+    assert (
+        Topics({"/depth_camera/color/image_raw": IMAGE, "/depth_camera/depth/image_raw": IMAGE}, "")
+        .camera()
+        .count("color")
+    )
     with pytest.raises(EdrnetError, match="xfer_format"):
         Topics({"/livox/lidar": "livox_ros_driver2/msg/CustomMsg"}, "").lidar()
 

@@ -105,4 +105,4 @@ def test_earlier_estimates_count_as_in_lrru():
 
 def test_a_wrong_weight_lists_the_right_ones():
     with pytest.raises(EdrnetError, match="alpha, beta, gamma, delta"):
-        Objective("composite", {"aplha": 1})
+        Objective("composite", {"weight": 1})

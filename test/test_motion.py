@@ -128,3 +128,33 @@ def test_returns_hidden_from_the_camera_punch_no_holes(model, spacing, offset):
     visible = (frame.scan.sparse > 5) & (view.depth > 5)
     assert np.mean(frame.sparse[visible] > 0) > 0.95
     assert (frame.obstacles[:, 2] > 9).sum() > 1000
+
+
+def remounted(records, edit):
+    """The records, with `edit` applied to the static transforms of the LiDAR and the camera."""
+    (static,) = [record.message for record in records if record.topic == "/tf_static"]
+    edit(*static.transforms)
+    return records
+
+
+@pytest.mark.parametrize("unjoined", [0, 1])
+def test_with_an_extrinsic_either_sensor_in_tf_is_enough(tmp_path, unjoined):
+    route = drive.Route(speed=15, turn_rate=1, lag=0.03)
+    (plain,) = jobs_of(records_of(route), tmp_path / "plain")
+    settings = Settings(extrinsic=" ".join(map(str, to_pose(plain.camera_from_lidar))))
+    records = remounted(records_of(route), lambda *mounts: setattr(mounts[unjoined].header, "frame_id", "elsewhere"))
+    assert np.allclose(jobs_of(records, tmp_path / "apart", settings)[0].sweep.poses, plain.sweep.poses)
+
+    def half_turn(lidar, _):
+        lidar.transform.rotation.z, lidar.transform.rotation.w = 1.0, 0.0
+
+    (job,) = jobs_of(remounted(records_of(route), half_turn), tmp_path / "turned", settings)
+    assert (job.sweep, job.motion[:19]) == (None, "off: TF contradicts")
+
+
+def test_by_arrival_a_sweep_ends_when_its_cloud_comes(tmp_path):
+    records = records_of(drive.Route(speed=15, lag=0.03))
+    (by_header,), (by_arrival,) = (
+        jobs_of(records, tmp_path / name, Settings(stamps=name)) for name in ("header", "arrival")
+    )
+    assert np.allclose(by_arrival.sweep.poses, by_header.sweep.poses, atol=0.02)

@@ -104,7 +104,13 @@ def test_parameter_counts_are_within_a_tenth_of_the_papers(edrnet):
 
 
 @pytest.mark.parametrize(
-    ("name", "config", "cause"), [("edrnet+dfu4", {}, "no network"), ("edrnet", {"edges": "roberts"}, "canny")]
+    ("name", "config", "cause"),
+    [
+        ("edrnet+dfu4", {}, "no network"),
+        ("edrnet", {"edges": "roberts"}, "canny"),
+        ("edrnet", {"sadrt": "flase"}, "true or false"),
+        ("lrru-mini", {"dfu_wdith": 8}, "width"),
+    ],
 )
 def test_bad_names_and_switches_list_the_choices(name, config, cause):
     with pytest.raises(EdrnetError, match=cause):

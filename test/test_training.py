@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -147,6 +148,15 @@ def test_two_processes_give_what_one_does(edrnet, data, first_stage, tmp_path, r
     if second_stage:
         before, after = weights_of(first_stage), weights_of(tmp_path / "two/last.ckpt")
         assert all(torch.equal(value, after[key]) for key, value in before.items() if key.startswith("trunk."))
+
+
+def test_a_damaged_frame_does_not_end_a_run(data, tmp_path, caplog):
+    shutil.copytree(data / "train", tmp_path / "data/train")
+    (tmp_path / "data/train/groundtruth_depth/2.png").write_bytes(b"")
+    trainer = Trainer(Recipe.load("ednet-kitti", TINY, {"data": str(tmp_path / "data")}), tmp_path / "run", ALONE, 1)
+    assert trainer.run()["rmse_mm"] > 0
+    assert "2.png is damaged" in caplog.text
+    assert [entry.name for entry in trainer.data.validation.entries] == ["5"]
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(edrnet, data, tmp_path):

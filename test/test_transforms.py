@@ -80,6 +80,6 @@ def test_history_and_frames_are_bounded():
     for index in range(3000):
         tree.set("odom", "base", index * SECOND // 100, still, static=False)
         tree.set("base", f"tag{index}", index * SECOND // 100 - 1, still, static=False)
-    assert [tree.knows(frame) for frame in ("base", "tag0", "tag2999")] == [True, False, True]
+    assert [tree.joins("odom", frame) for frame in ("base", "tag0", "tag2999")] == [True, False, True]
     with pytest.raises(EdrnetError, match=r"from 19\.990 to 29\.990 s"):
         tree.lookup("odom", "base", SECOND)

@@ -32,6 +32,8 @@ def run(arguments: Namespace) -> None:
 
 
 def _cells(row: Row) -> list[str]:
+    if not row.scores:
+        return [f"{row.study}: {row.variant}", *["-"] * len(SHOWN), row.verdict]
     columns = (([each[name] for each in row.scores], style) for name, style in SHOWN.items())
     figures = [
         f"{np.mean(values):{style}} ± {np.std(values, ddof=len(values) > 1):{style}}" for values, style in columns

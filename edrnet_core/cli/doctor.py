@@ -62,9 +62,10 @@ def run(arguments: Namespace) -> None:
             "bag": arguments.input,
             "image": inputs.image,
             "points": inputs.points,
+            "odom": "".join(inputs.having("odometry")),
             "params_file": output / PARAMS,
         }
-        command = shlex.join(f"{name}:={value}" for name, value in launch.items())
+        command = shlex.join(f"{name}:={value}" for name, value in launch.items() if value)
         lines.append(
             f"It works{'' if given.works else ' with these parameters'}: "
             f"ros2 launch edrnet_ros depth_completion.launch.py {command}"

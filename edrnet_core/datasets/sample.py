@@ -41,7 +41,5 @@ class Dataset:
         depths = {"sparse depth": sample.sparse} | ({"truth": sample.truth} if entry.has_truth else {})
         for what, depth in depths.items():
             if depth.shape != sample.rgb.shape[:2] or not depth.any():
-                raise EdrnetError(
-                    f"The {what} of {entry.name} is empty, or not the size of its image. Correct or remove the frame."
-                )
+                raise EdrnetError(f"The {what} of {entry.name} is empty, or not the size of its image. Correct it.")
         return sample

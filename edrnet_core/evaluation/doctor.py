@@ -56,10 +56,11 @@ def _examine(inputs: Inputs, settings: Settings, completer: Completer, seconds: 
     scores: dict[str, list[Scores]] = {name: [] for name in completers}
     problems: list[EdrnetError] = []
     motions: Counter[str] = Counter()
-    due = 0
+    due = failures = 0
     try:
         for frame in playback.frames(completer, playback.jobs(seconds=seconds)):
             if isinstance(frame, EdrnetError):
+                failures += 1
                 problems += [frame] * once.is_new(str(frame))
                 continue
             motions[frame.job.motion] += 1
@@ -80,7 +81,7 @@ def _examine(inputs: Inputs, settings: Settings, completer: Completer, seconds: 
         return result
 
     good = sum(motions.values())
-    result.findings += [Finding.of(problem, Level.WARN if good else Level.ERROR) for problem in problems]
+    result.findings += [Finding.of(problem, Level.WARN if good >= failures else Level.ERROR) for problem in problems]
     result.findings += filter(
         None, [*(playback.stream_findings() if good or not problems else ()), playback.geometry.finding]
     )

@@ -19,7 +19,7 @@ from edrnet_core.sensors.transforms import to_pose
 FEW_POINTS = 200
 CONVINCING, SUGGESTIVE, LEAD = 4.2, 3.2, 1.5  # alignment scores, and the least difference that counts
 CONVINCING_ANYWHERE = 4.8
-REMEMBERED_FRAMES = 10
+REMEMBERED_FRAMES, CONFIRMING_FRAMES = 10, 5
 EAGER_PERIOD, SETTLED_PERIOD = SECOND, 5 * SECOND
 MAX_POINTS = 300_000
 
@@ -45,6 +45,7 @@ class GeometryCheck:
         self.alignment: Alignment | None = None
         self.frame: Frame | None = None  # the last one examined
         self._enabled = enabled
+        self._most_in_view = self._errors_running = 0
         self._evidence: deque[dict[str, np.ndarray]] = deque(maxlen=REMEMBERED_FRAMES)
 
     @property
@@ -53,6 +54,11 @@ class GeometryCheck:
         finding = self.finding
         return EdrnetError(finding.message, finding.settings) if finding and finding.level == Level.ERROR else None
 
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether the error has outlasted what a few partial scans could cause."""
+        return self._errors_running >= CONFIRMING_FRAMES
+
     def is_new(self, frame: Frame) -> bool:
         """Whether this frame's mounting is one that has not been examined."""
         return self._enabled and (
@@ -60,6 +66,8 @@ class GeometryCheck:
         )
 
     def is_due(self, frame: Frame) -> bool:
+        if self.error and not self.is_confirmed:
+            return True
         period = SETTLED_PERIOD if len(self._evidence) == REMEMBERED_FRAMES and not self.finding else EAGER_PERIOD
         return self.frame is not None and abs(frame.job.stamp - self.frame.job.stamp) >= period
 
@@ -68,6 +76,7 @@ class GeometryCheck:
         edges, points = ImageEdges(frame.rgb, frame.camera), frame.points[::stride]
         if self.is_new(frame):
             self._evidence.clear()
+            self._most_in_view = self._errors_running = 0
         self.frame = frame
         others = {
             "not optical": BODY_FROM_OPTICAL.T @ mounting,
@@ -80,8 +89,11 @@ class GeometryCheck:
         scores = {name: Alignment.of(np.sum([each[name] for each in self._evidence], axis=0)) for name in views}
         counts = {name: stride * len(view) for name, view in views.items()}
         self.alignment = scores["given"]
+        self._most_in_view = max(self._most_in_view, counts["given"])
 
-        if mistake := _mistake(mounting, others, scores, counts):
+        mistake = _mistake(mounting, others, scores, counts | {"given": self._most_in_view})
+        self._errors_running = self._errors_running + 1 if mistake else 0
+        if mistake:
             cause = _MISTAKES[mistake].format(
                 camera=frame.job.image.header.frame_id, lidar=frame.job.scan.header.frame_id
             )
@@ -111,7 +123,7 @@ def _mistake(
         return max(by_edges, key=lambda name: scores[name].here)
     if abs(mounting[2, 2]) > 0.9 and "not optical" in upright and counts["not optical"] > counts["given"]:
         return "not optical"  # the camera would be looking along the LiDAR's axis
-    if mounting[1, 2] > -0.5 and "inverted" in upright:
+    if abs(mounting[1, 2]) < 0.5 and "inverted" in upright:
         return "inverted"  # the camera would be on its side, and looking exactly to the right
     return None
 

@@ -15,6 +15,7 @@ TAI_MINUS_UTC = 37  # seconds
 EPOCH_LIKE = 10**9 * SECOND  # a stamp below this does not count from 1970
 MIN_STALL = SECOND
 MAX_LOST, MAX_UNPAIRED = 0.1, 0.25  # shares
+USUAL_LEAD = (-0.35, 0.25)  # seconds that a sweep and the drivers' delays explain
 MAX_EVENTS = 4096
 
 
@@ -57,11 +58,19 @@ class StreamMonitor:
         return []
 
     def pairing(self, now: int) -> list[Finding]:
+        for role in ("image", "points") if self._settings.stamps == "header" else ():
+            stamps = [stamp for _, stamp in self._events[role]][-3:]
+            if len(stamps) == 3 and len(set(stamps)) == 1:
+                frozen = f"{self._topics[role]} is stamped {stamps[0] / SECOND:.3f} s every time"
+                return [
+                    Finding(Level.ERROR, f"{frozen}. Mend its driver, or set `stamps: arrival`.", {"stamps": "arrival"})
+                ]
         scans = self._events["points"]
         pairs = sum(arrival >= scans[0][0] for arrival, _ in self._events["pair"])
         if not pairs or scans[-1][0] - self._events["pair"][-1][0] > max(2 * HORIZON, 3 * self._period("image")):
             return [self._unpaired(Level.ERROR, "No scan has an image", now)]
         found = [finding for role in ("image", "points") if (finding := self._losses(role))]
+        found += filter(None, [self._skew()])
         settled = sum(arrival < now - HORIZON for arrival, _ in scans)
         if pairs < (1 - MAX_UNPAIRED) * settled:
             found.append(self._unpaired(Level.WARN, f"{1 - pairs / len(scans):.0%} of scans have no image", now))
@@ -82,6 +91,8 @@ class StreamMonitor:
         if len(steps) < 8:
             return None
         period = np.percentile(steps, 20)
+        if any(np.abs(steps[lag:] - steps[:-lag]).max() < period / 2 for lag in range(1, min(len(steps) // 3, 7))):
+            return None  # a cadence that repeats is the trigger's, however uneven
         lost = 1 - len(steps) / np.maximum(np.floor(steps / period + 0.3), 1).sum()
         if lost < MAX_LOST:
             return None
@@ -91,17 +102,35 @@ class StreamMonitor:
             "Start its driver with config/fastdds.xml, or make it publish reliably.",
         )
 
+    def _raw_lead(self) -> float:
+        """Seconds by which the LiDAR's stamps are ahead of the camera's, among messages that arrive together."""
+        images, scans = np.array(self._events["image"]), np.array(self._events["points"])[-9:]
+        beside = images[np.abs(images[:, 0] - scans[:, :1]).argmin(1)]
+        return float(np.median((scans - beside) @ (-1, 1))) / SECOND
+
+    def _skew(self) -> Finding | None:
+        """With clocks a little apart, scans still find images: the wrong ones."""
+        lead = self._raw_lead() + self._settings.time_offset
+        if (
+            self._settings.stamps == "arrival"
+            or len(self._events["points"]) < 5
+            or USUAL_LEAD[0] < lead < USUAL_LEAD[1]
+        ):
+            return None
+        return Finding(
+            Level.WARN,
+            f"{self._topics['points']} is stamped {lead:+.3f} s from {self._topics['image']}, among messages that "
+            "arrive together. Unless one of them arrives that late, the clocks differ: synchronise them, or set "
+            f"`time_offset: {-self._raw_lead():.3f}`.",
+        )
+
     def _unpaired(self, level: Level, what: str, now: int) -> Finding:
         image, points = self._topics["image"], self._topics["points"]
-        skews = {
-            role: np.median([stamp - arrival for arrival, stamp in self._events[role]][-9:])
-            for role in ("image", "points")
-        }
-        raw_lead = float(skews["points"] - skews["image"]) / SECOND
+        raw_lead = self._raw_lead()
         lead = raw_lead + self._settings.time_offset
         rates = f"{image} comes at {self.rate('image', now):.1f} Hz and {points} at {self.rate('points', now):.1f} Hz"
         measured = f"{what} within {self._settings.max_pair_gap} s: {rates}, stamped {lead:+.3f} s from it."
-        from_boot = [self._topics[role] for role in skews if self._events[role][-1][1] < EPOCH_LIKE]
+        from_boot = [self._topics[role] for role in self._topics if self._events[role][-1][1] < EPOCH_LIKE]
 
         if self._settings.stamps == "arrival" or abs(lead) < max(0.5, self._period("image") / SECOND):
             gap = min(

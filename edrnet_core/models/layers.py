@@ -51,6 +51,8 @@ class StochasticDepth(nn.Module):
 
     def __init__(self, survival: float) -> None:
         super().__init__()
+        if not 0 < survival <= 1:
+            raise ValueError("survival must be above 0, and at most 1")
         self.survival = survival
 
     def forward(self, branch: Tensor) -> Tensor:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from edrnet_core.errors import EdrnetError
@@ -14,13 +12,14 @@ from edrnet_core.models.edrnet import Edrnet
 from edrnet_core.models.edrnet_rt import EdrnetRt
 from edrnet_core.models.lrru import Lrru
 from edrnet_core.models.network import DepthNetwork, Trunk
+from edrnet_core.typed import checked
 
-_TRUNKS: dict[str, Callable[..., Trunk]] = {
-    "edrnet-rt": EdrnetRt,
-    "edrnet": Edrnet,
-    "ednet-single": partial(EdNet, dual=False),
-    "ednet-dual": partial(EdNet, dual=True),
-    **{f"lrru-{size}": partial(Lrru, width=4 << rank) for rank, size in enumerate(("mini", "tiny", "small", "base"))},
+_TRUNKS: dict[str, tuple[type[Trunk], dict[str, Any]]] = {
+    "edrnet-rt": (EdrnetRt, {}),
+    "edrnet": (Edrnet, {}),
+    "ednet-single": (EdNet, {"dual": False}),
+    "ednet-dual": (EdNet, {"dual": True}),
+    **{f"lrru-{size}": (Lrru, {"width": 4 << rank}) for rank, size in enumerate(("mini", "tiny", "small", "base"))},
 }
 
 
@@ -37,10 +36,15 @@ def create(name: str, **config: Any) -> DepthNetwork:
             f"There is no network called {name!r}. Choose from {', '.join(names())}, with +dfu1 to +dfu3 if wanted."
         )
     for_dfu = {key.removeprefix("dfu_"): value for key, value in config.items() if key.startswith("dfu_")}
+    kind, preset = _TRUNKS[parts[1]]
+    for_trunk = {key: value for key, value in config.items() if not key.startswith("dfu_")}
     try:
-        trunk = _TRUNKS[parts[1]](**{key: value for key, value in config.items() if not key.startswith("dfu_")})
+        for_dfu = checked(Dfu.__init__, for_dfu, besides=("host_widths", "layers"))
+        if for_trunk.get("width", 2) in (0, 1):
+            raise ValueError("width must be at least 2")
+        trunk = kind(**preset | checked(kind.__init__, for_trunk, besides=("dual", "add_skips")))
         return DepthNetwork(trunk, Dfu(trunk.widths, int(parts[2]), **for_dfu) if parts[2] else None, config)
     except (TypeError, ValueError, RuntimeError) as error:
         raise EdrnetError(
-            f"{name} cannot be built from {config}: {error}. See docs/networks.md for its switches."
+            f"{name} cannot be built from {config}: {str(error).rstrip('.')}. See docs/networks.md for its switches."
         ) from error

@@ -96,7 +96,10 @@ class Assembler:
     def _stamp(self, role: Role, message: Message, received: int) -> int:
         offset = round(self._settings.time_offset * SECOND) if role == "points" else 0
         if self._settings.stamps == "arrival":
-            return received + offset
+            times = decode_times(message, SAMPLED_POINTS) if is_cloud(message) else None
+            return (
+                received + offset - (0 if times is None else round(float(times.max()) * SECOND))
+            )  # it ends on arrival
         if stamp_of(message):
             self._unstamped.discard(role)
         elif role in self._unstamped:
@@ -134,32 +137,29 @@ class Assembler:
         frames = image.message.header.frame_id, scan.message.header.frame_id
         lens, mounting = self.lens(), self._mounting(*frames, image.stamp)
         depth_lens = None if is_cloud(scan.message) else self._depth_lens(lens, frames)
-        sweep, motion = None, "off: there is no moving frame in TF, and no odometry"
-        if source := self._motion.source(*frames):
-            try:
-                sweep, motion = (
-                    self._sweep(image, scan, mounting, patient),
-                    f"on, from {source}{_timing_note(scan.message)}",
-                )
-            except EdrnetError as error:
-                if patient and isinstance(error, NotYet):
-                    raise
-                motion = f"off: {error}"
+        try:
+            sweep, source = self._sweep(image, scan, mounting, slack=0 if patient else EXTRAPOLATION)
+            motion = f"on, from {source}{_timing_note(scan.message)}"
+        except EdrnetError as error:
+            if patient and isinstance(error, NotYet):
+                raise
+            sweep, motion = None, f"off: {error}"
         return Job(image.message, scan.message, image.stamp, lens, mounting, sweep, motion, depth_lens, since)
 
-    def _sweep(self, image: Timed, scan: Timed, mounting: np.ndarray, patient: bool) -> Sweep:
-        start, end = self._crossing(scan.message, scan.stamp)
+    def _sweep(self, image: Timed, scan: Timed, mounting: np.ndarray, slack: int) -> tuple[Sweep, str]:
         camera, lidar = image.message.header.frame_id, scan.message.header.frame_id
-        stamps, slack = (
-            [scan.stamp + round(time * SECOND) for time in (start, (start + end) / 2, end)],
-            0 if patient else EXTRAPOLATION,
-        )
-        if self._extrinsic is None or self._tree.knows(lidar):
-            frames = (lidar, camera) if self._extrinsic is None else (lidar,)
-            poses = [mounting @ self._motion.between(frames, stamp, image.stamp, slack) for stamp in stamps]
-        else:
-            poses = [self._motion.between((camera,), stamp, image.stamp, slack) @ mounting for stamp in stamps]
-        return Sweep(start, end, np.array(poses))
+        of_lidar = self._motion.track(lidar, *[camera] * self._tree.joins(camera, lidar))
+        if not (track := of_lidar or self._motion.track(camera)):
+            raise EdrnetError("there is no moving frame above the sensors in TF, and no odometry")
+        if self._extrinsic is not None and self._tree.joins(camera, lidar):
+            # A camera frame that is upright may be the right one, and then the LiDAR's would move the wrong way.
+            in_tf = self._tree.lookup(camera, lidar, image.stamp, slack)
+            if np.abs(in_tf - mounting)[:3, :3].max() > 0.2 and in_tf[1, 2] < -0.8:
+                raise EdrnetError("TF contradicts the extrinsic parameter, so one sensor's frame is wrong. Correct TF")
+        start, end = self._crossing(scan.message, scan.stamp)
+        stamps = (scan.stamp + round(time * SECOND) for time in (start, (start + end) / 2, end))
+        moves = np.array([track.between(stamp, image.stamp, slack) for stamp in stamps])
+        return Sweep(start, end, mounting @ moves if of_lidar else moves @ mounting), track.source
 
     def _depth_lens(self, lens: Lens, frames: tuple[str, str]) -> Lens:
         if "depth_info" in self._infos:

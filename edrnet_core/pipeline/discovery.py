@@ -15,7 +15,11 @@ _RAW_LIDAR = ("VelodyneScan", "PacketMsg", "UdpFrame", "PandarScan", "RslidarPac
 
 
 def named_depth(topic: str) -> bool:
-    return "depth" in topic.lower()
+    """By a whole part of its name, since /depth_camera/color/image_raw is a picture."""
+    parts = topic.lower().removesuffix("/compressed").split("/")
+    return "depth" in parts[-1] or any(
+        part == "depth" or part.startswith(("aligned_depth", "depth_to", "depth_reg")) for part in parts
+    )
 
 
 class Topics:

@@ -56,8 +56,15 @@ class Frame:
     @cached_property
     def scan(self) -> ProjectedScan:
         scan = project(self.moved, self.camera)
-        if len(scan.points):
+        if (
+            len(scan.points)
+            and np.einsum("ij,ij->i", scan.points, scan.points).max() >= self._settings.obstacle_min_range**2
+        ):
             return scan
+        if len(scan.points):
+            raise EdrnetError(
+                "Every return in view is nearer than obstacle_min_range. Uncover the sensor, or lower it."
+            )
         if not np.isfinite(self.points).all(axis=1).any():
             raise EdrnetError("The cloud is empty: every point is a miss. Check that the LiDAR is not covered.")
         raise EdrnetError(

@@ -67,14 +67,17 @@ class Playback:
                 frame = Frame(job, completer, self._settings)
                 if self.geometry.is_new(frame) or self.geometry.is_due(frame):
                     self.geometry.examine(frame)
-                if not self.geometry.error:
-                    _ = frame.rgb, frame.scan
+                if wrong := self.geometry.error:
+                    raise wrong
+                _ = frame.rgb, frame.scan
             except EdrnetError as error:
+                if self.geometry.is_confirmed:
+                    raise
                 yield error
-                continue
-            if self.geometry.error:
-                raise self.geometry.error
-            yield frame
+            else:
+                yield frame
+        if wrong := self.geometry.error:
+            raise wrong
 
     def stream_findings(self) -> list[Finding]:
         """About the streams so far. One topic ending before the other is no fault in a recording."""

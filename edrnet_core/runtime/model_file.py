@@ -19,7 +19,7 @@ from edrnet_core.files import staged
 from edrnet_core.runtime import preprocess
 
 FORMAT_VERSION = 1
-MAX_UNPACKED_BYTES = 2 << 30
+MAX_INFLATION = 256 << 20  # bytes that a zip may grow by; weights hardly compress
 SHIPPED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "weights").glob("*.edrnet"))}
 
 _MEMBERS = {"graph": "model.onnx", "weights": "weights.safetensors", "optimizer": "optimizer.safetensors"}
@@ -55,7 +55,7 @@ class ModelFile:
         contents |= {name: getattr(self, part) for part, name in _MEMBERS.items() if getattr(self, part)}
         with staged(path) as draft, zipfile.ZipFile(draft, "w") as archive:
             for name, content in contents.items():
-                archive.writestr(zipfile.ZipInfo(name), content)  # weights hardly compress
+                archive.writestr(zipfile.ZipInfo(name), content)
 
     @classmethod
     def load(cls, name_or_path: str | Path) -> ModelFile:
@@ -68,10 +68,8 @@ class ModelFile:
             )
         try:
             with zipfile.ZipFile(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                    raise EdrnetError(
-                        f"{path} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB. Use a smaller model."
-                    )
+                if sum(member.file_size for member in archive.infolist()) > 2 * path.stat().st_size + MAX_INFLATION:
+                    raise ValueError("it unpacks to far more than a model would")
                 manifest = _parse_manifest(archive.read("manifest.json"), path)
                 present = {part: name for part, name in _MEMBERS.items() if name in archive.namelist()}
                 return cls(manifest, **{part: archive.read(name) for part, name in present.items()})

@@ -21,7 +21,7 @@ class TorchBackend:
         callers = torch.get_num_threads()
         torch.set_num_threads(self._threads)
         try:
-            with torch.inference_mode():
+            with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
                 tensors = {name: torch.from_numpy(tensor).to(self._device) for name, tensor in inputs.items()}
                 return {name: output.cpu().numpy() for name, output in self._network(tensors).items()}
         finally:

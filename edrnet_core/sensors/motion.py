@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,6 +44,19 @@ def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
         return (np.einsum("ij,jn->in", matrix[:3, :3], points.T) + matrix[:3, 3:]).T
 
 
+@dataclass(frozen=True)
+class Track:
+    source: str  # in words
+    world_from_frame: Callable[[int, int], np.ndarray]  # at a time, extrapolating by at most some slack
+
+    def between(self, then: int, now: int, slack: int) -> np.ndarray:
+        """`frame_now_from_frame_then`."""
+        moved = np.linalg.inv(self.world_from_frame(now, slack)) @ self.world_from_frame(then, slack)
+        if np.linalg.norm(moved[:3, 3]) > 0.5 + 100 * abs(now - then) / SECOND:
+            raise EdrnetError("The robot's pose jumped. Publish a continuous odom frame, as REP 105 asks.")
+        return moved
+
+
 class Motion:
     """The robot's movement, from TF or else from Odometry messages."""
 
@@ -56,27 +70,14 @@ class Motion:
             "odom", self._body, stamp_of(message), pose_of(pose.position, pose.orientation), static=False
         )
 
-    def source(self, camera: str, lidar: str) -> str | None:
-        """Where motion comes from, in words."""
-        if fixed := self._tree.fixed_frame(camera, lidar):
-            return f"TF ({fixed})"
-        return "odometry" if self._body else None
+    def track(self, frame: str, *beside: str) -> Track | None:
+        """How `frame` moves, if that is known. The frames `beside` it tell which part of the tree is the rig."""
+        tree, body = self._tree, self._body
+        has_odometry = bool(body) and tree.joins(body, frame)
+        if fixed := tree.fixed_frame(frame, *beside, *[body] * has_odometry):
+            return Track(f"TF ({fixed})", lambda stamp, slack: tree.lookup(fixed, frame, stamp, slack))
 
-    def between(self, frames: tuple[str, ...], then: int, now: int, slack: int) -> np.ndarray:
-        """`frame_now_from_frame_then` for the first of `frames`.
+        def by_odometry(stamp: int, slack: int) -> np.ndarray:
+            return self._odometry.lookup("odom", body, stamp, slack) @ tree.lookup(body, frame, stamp, slack)
 
-        A second frame tells which part of the tree is the rig. Poses are extrapolated by at most `slack`.
-        """
-        fixed = self._tree.fixed_frame(frames[0], frames[-1])
-
-        def world_from_frame(stamp: int) -> np.ndarray:
-            if fixed:
-                return self._tree.lookup(fixed, frames[0], stamp, slack)
-            return self._odometry.lookup("odom", self._body, stamp, slack) @ self._tree.lookup(
-                self._body, frames[0], stamp, slack
-            )
-
-        moved = np.linalg.inv(world_from_frame(now)) @ world_from_frame(then)
-        if np.linalg.norm(moved[:3, 3]) > 0.5 + 100 * abs(now - then) / SECOND:
-            raise EdrnetError("The robot's pose jumped. Publish a continuous odom frame, as REP 105 asks.")
-        return moved
+        return Track("odometry", by_odometry) if has_odometry else None

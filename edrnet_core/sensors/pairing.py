@@ -44,6 +44,8 @@ class Pairer:
     def _add(self, queue: deque[Timed], item: Timed) -> list[tuple[Timed, Timed]]:
         if queue and item.stamp < queue[-1].stamp:  # time went back, as when a bag loops
             queue.clear()
+        elif queue and item.stamp == queue[-1].stamp:
+            queue.pop()
         queue.append(item)
         while queue[0].stamp < item.stamp - HORIZON - self._max_gap:
             queue.popleft()

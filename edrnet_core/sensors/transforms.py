@@ -121,15 +121,13 @@ class TransformTree:
             link = self._links[child] = _Link(parent, static)
         link.add(stamp, pose)
 
-    def knows(self, frame: str) -> bool:
-        return frame.lstrip("/") in self._links or any(
-            link.parent == frame.lstrip("/") for link in self._links.values()
-        )
+    def joins(self, one: str, other: str) -> bool:
+        return self._ancestry(one.lstrip("/"))[-1] == self._ancestry(other.lstrip("/"))[-1]
 
-    def fixed_frame(self, one: str, other: str) -> str | None:
-        """The frame in which the rig that carries both moves. `odom` is preferred, since `map` may jump."""
-        ancestries = [self._ancestry(frame.lstrip("/")) for frame in (one, other) if self.knows(frame)] or [[""]]
-        shared = [frame for frame in ancestries[0][:-1] if frame in ancestries[-1]]
+    def fixed_frame(self, *frames: str) -> str | None:
+        """The frame in which the rig that carries all of these moves. `odom` is preferred, since `map` may jump."""
+        first, *others = (self._ancestry(frame.lstrip("/")) for frame in frames)
+        shared = [frame for frame in first[:-1] if all(frame in ancestry for ancestry in others)]
         parents = [self._links[frame].parent for frame in shared if not self._links[frame].static]
         return next((frame for frame in parents if "odom" in frame), parents[-1] if parents else None)
 

@@ -16,8 +16,8 @@ from edrnet_core.evaluation.metrics import Scores
 from edrnet_core.files import read_yaml
 from edrnet_core.training import checkpoints
 from edrnet_core.training.distributed import World
-from edrnet_core.training.recipe import Recipe
-from edrnet_core.training.trainer import Trainer, stored_run
+from edrnet_core.training.recipe import SIMULATOR, Recipe
+from edrnet_core.training.trainer import Diverged, Trainer, stored_run
 
 STUDIES: dict[str, Any] = read_yaml(Path(__file__).with_name("ablations.yaml"))
 
@@ -41,7 +41,8 @@ def run_studies(
         raise EdrnetError(f"There is no study called {min(unknown)!r}. Choose from: {', '.join(STUDIES)}.")
 
     def train(recipe: Recipe) -> tuple[Scores, Path]:
-        digest = hashlib.sha256(json.dumps([recipe.essentials(), recipe.data], sort_keys=True).encode()).hexdigest()
+        data = recipe.data if recipe.data == SIMULATOR else str(Path(recipe.data).expanduser().resolve())
+        digest = hashlib.sha256(json.dumps([recipe.essentials(), data], sort_keys=True).encode()).hexdigest()
         run = folder / f"{recipe.model}-{digest[:10]}"
         progress: Any = stored.manifest.training if (stored := stored_run(recipe, run)) else {"step": 0, "steps": 1}
         best = progress["best"] if progress["step"] == progress["steps"] else Trainer(recipe, run, world, threads).run()
@@ -59,7 +60,11 @@ def run_studies(
     for name in names or STUDIES:
         reference = None
         for variant, changes in STUDIES[name]["variants"].items():
-            scores = [scores_of(STUDIES[name], changes, seed) for seed in range(seeds)]
+            try:
+                scores = [scores_of(STUDIES[name], changes, seed) for seed in range(seeds)]
+            except Diverged:
+                yield Row(name, variant, [], "diverged")
+                continue
             errors = [each["rmse_mm"] for each in scores]
             yield Row(name, variant, scores, verdict(errors, reference) if reference else "reference")
             reference = reference or errors

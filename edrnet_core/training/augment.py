@@ -38,7 +38,7 @@ def augment(sample: Sample, recipe: Recipe, rng: Generator) -> Sample:
         if sparse.any() and labelled(truth).any():
             rgb = cv2.warpAffine(sample.rgb, warp, (width, height), borderMode=cv2.BORDER_REPLICATE)
             return Sample(_jitter(rgb, recipe.jitter, rng) if recipe.jitter else rgb, sparse, truth)
-    raise EdrnetError("No crop of a frame has both input and truth. Use a larger crop, or remove the frame.")
+    raise EdrnetError("No crop of a frame has both input and truth. Use a larger crop.")
 
 
 def _jitter(rgb: np.ndarray, amount: float, rng: Generator) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -19,6 +21,7 @@ from edrnet_core.training.augment import augment
 from edrnet_core.training.recipe import SIMULATOR, Recipe
 
 HELD_OUT_SHARE = 0.1  # of a plain folder with no val/
+MAX_BAD_IN_A_ROW = 20
 SIMULATED_EPOCH = 1000  # steps
 
 _SAMPLES, _ORDER = 2, 4  # streams of random numbers
@@ -35,8 +38,19 @@ class _StoredSource:
         self._dataset, self._recipe = dataset, recipe
 
     def draw(self, index: int, rng: Generator) -> Sample:
-        epoch, place = divmod(index, len(self._dataset))
-        return augment(self._dataset[_order(self._recipe.seed, epoch, len(self._dataset))[place]], self._recipe, rng)
+        """A bad frame gives way to the next in order, so that one file cannot end a run of days."""
+        count, problems = len(self._dataset), []
+        epoch, place = divmod(index, count)
+        for frame in _order(self._recipe.seed, epoch, count)[np.arange(place, place + MAX_BAD_IN_A_ROW) % count]:
+            try:
+                sample = augment(self._dataset[frame], self._recipe, rng)
+            except EdrnetError as error:
+                problems.append(f"{self._dataset.entries[frame].name}: {error}")
+            else:
+                for problem in problems:
+                    logging.getLogger(__name__).warning(f"Skipping {problem}")
+                return sample
+        raise EdrnetError(problems[0])
 
 
 @lru_cache(maxsize=2)
@@ -54,12 +68,13 @@ class TrainingData:
             from edrnet_core.training import simulated
 
             self._source, self.validation = simulated.SimulatedSource(recipe, threads), simulated.validation_set(recipe)
-            self.frames, self.steps_per_epoch = 0, SIMULATED_EPOCH
+            self.fingerprint, self.steps_per_epoch = 0, SIMULATED_EPOCH
         else:
             training, validation = _open_splits(recipe.data)
             stride = -(-len(validation) // recipe.validation_frames)
             self._source, self.validation = _StoredSource(training, recipe), Dataset(validation.entries[::stride])
-            self.frames, self.steps_per_epoch = len(training), max(len(training) // recipe.batch_size, 1)
+            self.fingerprint = zlib.crc32(repr([entry.name for entry in training.entries]).encode())
+            self.steps_per_epoch = max(len(training) // recipe.batch_size, 1)
 
     def sample(self, index: int) -> Sample:
         return self._source.draw(index, np.random.default_rng([self._recipe.seed, index, _SAMPLES]))
@@ -88,7 +103,9 @@ def to_batch(samples: Sequence[Sample], inputs: Sequence[str]) -> Batch:
 def _open_splits(root: str) -> tuple[Dataset, Dataset]:
     if not root:
         raise EdrnetError(f"The recipe names no data. Pass --data FOLDER, or --data {SIMULATOR}.")
-    training, validation = open_dataset(Path(root), "train"), open_dataset(Path(root), "val")
+    training = open_dataset(Path(root), "train")
+    only_train = (Path(root).expanduser() / "train/image").is_dir() and not (Path(root).expanduser() / "val").is_dir()
+    validation = training if only_train else open_dataset(Path(root), "val")
     if not (training.has_truth and validation.has_truth):
         raise EdrnetError(f"{root} has no ground truth. Add groundtruth_depth/NAME.png for each image.")
     if training.entries[0].load.args == validation.entries[0].load.args:  # one folder serves as both

@@ -13,6 +13,8 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from edrnet_core.errors import EdrnetError
+
 T = TypeVar("T")
 
 
@@ -52,15 +54,19 @@ def join_world() -> Iterator[World]:
     size, local_rank = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("LOCAL_RANK", 0))
     device = torch.device("cuda", local_rank) if torch.cuda.is_available() else torch.device("cpu")
     if device.type == "cuda":
+        if local_rank >= torch.cuda.device_count():
+            raise EdrnetError(
+                f"There are more processes than the {torch.cuda.device_count()} GPUs. Lower --nproc-per-node."
+            )
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
-    if size == 1:
-        yield World(device)
-        return
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=1))
+    if size > 1:
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=1))
     try:
-        yield World(device, distributed.get_rank(), size, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
-    finally:
+        yield World(device, int(os.environ.get("RANK", 0)), size, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    except torch.OutOfMemoryError as error:
+        raise EdrnetError("The GPU is out of memory. Continue with a lower device_batch_size.") from error
+    if size > 1:  # not after a failure: that would wait for the others, which torchrun is about to end
         distributed.destroy_process_group()
 
 

@@ -6,7 +6,6 @@ split among devices and passes.
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -17,6 +16,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from edrnet_core.errors import EdrnetError
+from edrnet_core.typed import checked
 
 CONFIDENCE_TOLERANCE, CONFIDENCE_WEIGHT = 0.05, 0.1
 EARLIER_DECAY = 0.8  # each of a network's earlier estimates counts this much of the next
@@ -133,12 +133,7 @@ class Objective:
     def __init__(self, name: str, config: Mapping[str, Any]) -> None:
         if name not in LOSSES:
             raise EdrnetError(f"There is no loss called {name!r}. Choose from: {', '.join(LOSSES)}.")
-        weights = list(inspect.signature(LOSSES[name]).parameters)[2:]
-        if not all(key in weights and isinstance(value, int | float) for key, value in config.items()):
-            raise EdrnetError(
-                f"loss_config is {dict(config)}, but {name} takes numbers for: {', '.join(weights) or 'nothing'}."
-            )
-        self._loss = partial(LOSSES[name], **config)
+        self._loss = partial(LOSSES[name], **checked(LOSSES[name], config, besides=("depth", "target")))
 
     def __call__(self, outputs: Mapping[str, Tensor], batch: Mapping[str, Tensor]) -> Tensor:
         depth = outputs["depth"]

@@ -57,7 +57,7 @@ def favour_foreground(truth: np.ndarray) -> np.ndarray:
     return np.where(on_outline, nearest, (0.7 * truth + 0.3 * nearest) * known)
 
 
-@lru_cache(maxsize=1)  # the runs of an ablation share their views
+@lru_cache(maxsize=3)  # the runs of an ablation share the views of each seed
 def _render(seed: int, count: int, size: tuple[int, int], threads: int) -> list[View]:
     with ThreadPoolExecutor(threads) as pool:
         views = pool.map(lambda index: random_view(np.random.default_rng([seed, index, _VIEWS]), *size), range(count))

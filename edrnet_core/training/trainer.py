@@ -31,6 +31,10 @@ PICTURED_FRAMES = 3
 MAX_WORKERS = 16
 
 
+class Diverged(EdrnetError):
+    """The loss is no longer finite."""
+
+
 def learning_rate(recipe: Recipe, done: float) -> float:
     """When the share `done` of the run is over."""
     if recipe.schedule == "linear":
@@ -65,9 +69,9 @@ class Trainer:
         self.scaler = torch.amp.GradScaler(world.device.type, enabled=self.dtype == torch.float16)
 
         self.step, self.best = 0, dict[str, float]()
-        frames = self._load()
+        fingerprint = self._load()
         self.data = TrainingData(recipe, self.network.inputs, self.threads)
-        if frames not in (None, self.data.frames):
+        if fingerprint not in (None, self.data.fingerprint):
             raise EdrnetError(f"The run in {folder} began on other data. Give it that data, or choose another output.")
         self.steps = recipe.steps or recipe.epochs * self.data.steps_per_epoch
         self.trained_for = domain.describe(
@@ -143,7 +147,7 @@ class Trainer:
         return mean
 
     def validate(self, board: SummaryWriter | None = None) -> Scores:
-        """Each frame is scored once, whole and in FP32, however many processes share the work."""
+        """Each frame is scored once, whole and without mixed precision, however many processes share the work."""
         self.network.eval()
         frames, scores = self.data.validation, []
         for index in range(self.world.rank, len(frames), self.world.size):
@@ -169,7 +173,7 @@ class Trainer:
             recipe, optimizer = self.recipe, self.optimizer if name == checkpoints.LAST else None
             training = {
                 "recipe": recipe.essentials(),
-                "frames": self.data.frames,
+                "frames": self.data.fingerprint,
                 "step": self.step,
                 "steps": self.steps,
             }
@@ -186,7 +190,7 @@ class Trainer:
                 yield range(first, first + size)
 
     def _load(self) -> int | None:
-        """Resume, or start from `init`. Returns how many frames a resumed run's data had."""
+        """Resume, or start from `init`. Returns the fingerprint of a resumed run's frames."""
         stored = stored_run(self.recipe, self.folder)
         if len(set(self.world.gather(stored and stored.manifest.training["step"]))) > 1:
             raise EdrnetError(
@@ -205,8 +209,8 @@ class Trainer:
             raise EdrnetError("This recipe freezes a trained trunk. Pass --init with the first stage's best.ckpt.")
         return None
 
-    def _diverged(self, what: str, step: int) -> EdrnetError:
-        return EdrnetError(
+    def _diverged(self, what: str, step: int) -> Diverged:
+        return Diverged(
             f"The {what} is not finite at step {step}; the checkpoints are from before that. "
             "Continue with --set precision=fp32, or start again with a lower learning_rate or a clip_norm."
         )
@@ -227,7 +231,7 @@ def stored_run(recipe: Recipe, folder: Path) -> ModelFile | None:
 
 def _dtype(precision: str, device: torch.device) -> torch.dtype:
     if precision == "auto":
-        precision = "fp32" if device.type == "cpu" else "bf16" if torch.cuda.is_bf16_supported(False) else "fp16"
+        precision = "fp32" if device.type == "cpu" else "fp16"  # BF16 would round 50 m of input depth by 125 mm
     return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]
 
 
