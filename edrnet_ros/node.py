@@ -102,6 +102,7 @@ class DepthCompletionNode(Node):
             "model": self._settings.model,
             "backend": completer.backend if completer else "none yet",
             "points": self._assembler.topics["points"],
+            "subscribed": ", ".join(self._worker.wanted()),
             "network": "warming up" if self._worker.is_warming else "ready",
             **{f"{role}_rate_hz": f"{self._streams.rate(role, now):.1f}" for role in ("image", "points")},
         }

@@ -288,8 +288,9 @@ def test_live_and_offline_give_the_same_depth(name, request, edrnet, peer, start
         assert len(offline) == recording.topics[inputs.points].messages
 
     peer.listen("depth/image")
-    player = start("edrnet_replay", path, "--rate", 0.3)
     start_node("use_sim_time:=true", image=inputs.image, points=inputs.points)
+    peer.until(lambda: peer.values.get("subscribed") == "depth/image")
+    player = start("edrnet_replay", path, "--rate", 0.3)
     peer.until(lambda: len(peer.received["depth/image"]) == len(offline))
     for message in peer.received["depth/image"]:
         np.testing.assert_array_equal(pixels_of(message), offline[stamp_of(message)])

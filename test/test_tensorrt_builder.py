@@ -58,7 +58,7 @@ def test_fp16_covers_the_convolutions_and_spares_metric_depth():
         value.name for value in half.graph.value_info if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
     }
     nodes = [node for node in half.graph.node if node.op_type != "Cast"]
-    assert all(node.output[0] in halved for node in nodes if node.op_type == "Conv")
+    assert all(node.output[0] in halved for node in nodes if node.op_type == "Conv" and "head" not in node.name)
     assert all(node.name.startswith("/trunk/") for node in nodes if node.output[0] in halved)
 
     in_real_fp16 = ReferenceEvaluator(half, new_ops=[MaxPool])

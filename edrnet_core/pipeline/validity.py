@@ -33,8 +33,9 @@ def typical_gap(distance: np.ndarray, least: int) -> int:
     """The scan's wider gaps between rings, in cells, from each cell's distance to a return."""
     middle = distance[1:-1]
     half_gaps = middle[(middle > distance[:-2]) & (middle >= distance[2:])]
-    half_gap = np.percentile(half_gaps[::3], 75) if len(half_gaps) else 0
-    return int(max(min(2 * half_gap + 1, max(distance.shape) / 8), least))
+    counts = np.bincount((2 * half_gaps).astype(np.intp), minlength=1).cumsum()
+    upper_quartile = np.searchsorted(counts, 0.75 * counts[-1])
+    return int(max(min(upper_quartile + 1, max(distance.shape) / 8), least))
 
 
 def _among_returns(hit: np.ndarray, gap: int) -> np.ndarray:

@@ -27,12 +27,10 @@ class Sweep:
         first, middle, last = self.poses
         moved = transform(middle, points)
         if times is not None and self.end > self.start:
-            ahead = np.flatnonzero(moved[:, 2] > -0.5 * np.abs(moved[:, 0]))  # the others cannot come into view
-            phase = (2 * (times[ahead] - self.start) / (self.end - self.start) - 1).clip(-1.5, 1.5)[:, None]
-            chosen = points.T.take(ahead, axis=1).T
-            velocity, curve = (transform(terms / 2, chosen) for terms in (last - first, first + last - 2 * middle))
+            phase = ((times - self.start) * (2 / (self.end - self.start)) - 1).clip(-1.5, 1.5)
+            velocity, curve = (transform(terms / 2, points).T for terms in (last - first, first + last - 2 * middle))
             with np.errstate(all="ignore"):
-                moved[ahead] += phase * (velocity + phase * curve)  # the parabola through the three poses
+                moved = (moved.T + phase * (velocity + phase * curve)).T  # the parabola through the three poses
         return moved
 
 
