@@ -27,7 +27,7 @@ from edrnet_ros.worker import Worker
 # Seconds.
 GRAPH_PERIOD = 0.1
 DIAGNOSTICS_PERIOD = 1.0
-SETTLING_TIME = 2.5  # discovery and the first pair may take this long before silence is an error
+SETTLING_TIME = 3.5  # from starting, or first finding a publisher, until silence is an error
 SLOW_FRAME = 2.0
 SHUTDOWN_LIMIT = 8.0
 
@@ -35,7 +35,7 @@ SHUTDOWN_LIMIT = 8.0
 class DepthCompletionNode(Node):
     def __init__(self) -> None:
         super().__init__(NODE_NAME)
-        self._settings, self._started = declare_settings(self), time.monotonic()
+        self._settings = declare_settings(self)
         self._diagnostics, self._assembler = Diagnostics(self), Assembler(self._settings)
         self._streams = StreamMonitor(self._settings, self._assembler.topics, round(WINDOW * SECOND))
         self._worker = Worker(self, self._settings, self._diagnostics)
@@ -81,7 +81,7 @@ class DepthCompletionNode(Node):
             found = [*failure, *(Finding(Level.ERROR, self._sources.why_silent(role)) for role in silent)]
         else:
             found = self._streams.stalls(now) or [*failure, *self._streams.pairing(now)]
-        if found and not failure and time.monotonic() - self._started < SETTLING_TIME:
+        if found and not failure and time.monotonic() - self._sources.changed_at < SETTLING_TIME:
             return [Finding(Level.OK, "Starting.")]
         if not failure and (since := worker.busy_since) and (busy := time.monotonic() - since) > SLOW_FRAME:
             waiting = "The network is not ready. A new TensorRT engine takes minutes, once; please wait."

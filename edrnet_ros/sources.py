@@ -42,6 +42,8 @@ class Sources:
         }
         self._last_choice: dict[Role, str | None] = {}
         self._surveyed = 0.0
+        self._connected: set[str] = set()
+        self.changed_at = time.monotonic()  # when it started, or last found a sensor for the first time
 
         node.create_subscription(message_class(TF_MESSAGE), "/tf_static", partial(store, "tf_static"), LATCHED)
         node.create_subscription(message_class(TF_MESSAGE), "/tf", partial(store, "tf"), TF)
@@ -70,6 +72,8 @@ class Sources:
         if subscriptions["points"].follow(points) and subscriptions["points"].kind != POINT_CLOUD:
             subscriptions["depth_info"].follow(camera_info_topic(points))
         self._topics.update(image=subscriptions["image"].topic or image, points=points)
+        if new := {role for role in ("image", "points") if subscriptions[role].has_publisher} - self._connected:
+            self._connected, self.changed_at = self._connected | new, time.monotonic()
         # A depth image that was found only stands in, until a LiDAR that is slower to start appears.
         standing_in = (
             {"points"}
