@@ -6,7 +6,7 @@ import logging
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -30,7 +30,7 @@ class Diagnostics:
         self._motion = "unknown until the first frame"
         self._has_complained = False
         core = logging.getLogger("edrnet_core")
-        core.addHandler(_RosLogHandler(node))
+        core.addHandler(_LogHandler(self._complain))
         core.propagate = False
 
     def count(self, event: str) -> None:
@@ -95,10 +95,10 @@ class Diagnostics:
         }
 
 
-class _RosLogHandler(logging.Handler):
-    def __init__(self, node: Node) -> None:
+class _LogHandler(logging.Handler):
+    def __init__(self, complain: Callable[[str], None]) -> None:
         super().__init__()
-        self._logger = node.get_logger()
+        self._complain = complain
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._logger.warning(record.getMessage())
+        self._complain(record.getMessage())

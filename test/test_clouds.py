@@ -69,3 +69,16 @@ def test_a_large_camera_is_completed_at_the_working_size(completer):
     assert frame.depth.shape == frame.rgb.shape[:2] == (612, 816)
     on_box = frame.cloud[frame.cloud[:, 2] < 3]
     assert np.percentile(on_box[:, 0], (0.5, 99.5)) == pytest.approx((-40 / 150, 40 / 150), abs=0.015)
+
+
+@pytest.mark.parametrize("focal", [300, 600])
+def test_a_floor_under_sixteen_beams_is_flat_and_whole(completer, focal):
+    camera = Pinhole(640, 360, focal, focal, 319.5, 100)
+    elevation, azimuth = np.radians(np.mgrid[-15:16:2, -60:60:0.2]).reshape(2, -1)
+    reach = np.minimum(0.8 / np.tan(np.maximum(-elevation, 1e-6)), 12 / np.cos(azimuth))  # to the floor, or a wall
+    points = (reach * np.array([np.cos(azimuth), np.sin(azimuth), np.tan(elevation)])).T.astype(np.float32)
+    frame = Frame(job_of(np.full((360, 640, 3), 110, np.uint8), points, camera), completer, Settings())
+    floor = frame.cloud[frame.cloud[:, 2] < 8]
+    assert np.abs(floor[:, 1] - 0.8).max() < 0.04
+    assert np.isfinite(frame.depth[100 + focal // 9 : 100 + focal // 4, 200:440]).mean() > 0.99
+    assert np.isnan(frame.depth[108 + round(focal * 0.27) :, 300:340]).all(), "under the lowest beam"
