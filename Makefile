@@ -6,6 +6,9 @@ BIN = $(VENV)/bin
 ROS_SOURCED := $(shell $(PYTHON) -c 'import rclpy' 2>/dev/null && echo yes)
 INSTALL = $(BIN)/python -m pip install -q $(if $(ROS_SOURCED),'numpy<2')
 
+# Two files at a time, whose threads then must not spin while they wait.
+PYTEST = OMP_WAIT_POLICY=passive $(1)/python -m pytest -n 2 --dist loadfile
+
 .PHONY: demo test test-environment test-oldest
 
 demo: $(VENV)/.installed $(VENV)/.ros
@@ -15,13 +18,13 @@ test: test-environment
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/python -m mypy
-	$(BIN)/python -m pytest
+	$(call PYTEST,$(BIN))
 
 test-environment: $(VENV)/.ros $(VENV)/.test-tools
 
 # Humble's versions. Give it PYTHON=python3.10. The tests that need PyTorch, TensorRT or rclpy skip.
 test-oldest: $(VENV)/oldest/.installed
-	CI= $(VENV)/oldest/bin/python -m pytest
+	CI= $(call PYTEST,$(VENV)/oldest/bin)
 
 $(VENV)/oldest/.installed: requirements.txt test/environment/oldest.txt
 	$(PYTHON) -m venv $(VENV)/oldest

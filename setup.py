@@ -37,7 +37,7 @@ setup(
         ],
         "lpips": ["lpips>=0.1.4"],
         "tensorrt": ["cuda-bindings>=12.8", "onnx>=1.16"],
-        "test": ["hypothesis", "mypy", "pytest", "ruff", "types-PyYAML", "types-tqdm"],
+        "test": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", "types-PyYAML", "types-tqdm"],
     },
     entry_points={
         "console_scripts": [

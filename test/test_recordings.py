@@ -264,7 +264,15 @@ def test_a_run_that_is_ended_leaves_nothing_and_harms_no_input(tmp_path, ending)
         [sys.executable, "-m", "edrnet_core", "complete", bag, "-o", tmp_path / "out"],
     )
     limit = ["bash", "-c", 'ulimit -f 5000; exec "$@"', "bash"] * (ending == "full disk")
-    with subprocess.Popen([*limit, *command], cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
+
+    def heed_signals():
+        """A test run in the background inherits them as ignored."""
+        for number in (signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+
+    with subprocess.Popen(
+        [*limit, *command], cwd=ROOT, stderr=subprocess.PIPE, text=True, preexec_fn=heed_signals
+    ) as process:
         if not limit:
             while process.poll() is None and not any(tmp_path.glob(".out*/out/out.db3")):
                 time.sleep(0.01)
