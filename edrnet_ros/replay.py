@@ -66,10 +66,8 @@ class Player:
             ):
                 due = max(due, time.monotonic() + 1.2)
 
-        executor, subscription = (
-            SingleThreadedExecutor(),
-            self.node.create_subscription(DiagnosticArray, "/diagnostics", postpone, 5),
-        )
+        executor = SingleThreadedExecutor()
+        subscription = self.node.create_subscription(DiagnosticArray, "/diagnostics", postpone, 5)
         executor.add_node(self.node)
         while not self._stop.is_set():
             if not all(self._publishers[topic].get_subscription_count() for topic in needed):

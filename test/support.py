@@ -58,10 +58,8 @@ def lidar_points(sparse, camera=CAMERA):
 
 
 def job_of(rgb, points, camera=CAMERA):
-    image, scan = (
-        ENCODER.image(ENCODER.header(START, "camera"), rgb),
-        ENCODER.cloud(ENCODER.header(START, "lidar"), points),
-    )
+    image = ENCODER.image(ENCODER.header(START, "camera"), rgb)
+    scan = ENCODER.cloud(ENCODER.header(START, "lidar"), points)
     return Job(image, scan, START, Lens(Calibration(camera, camera)), BODY_FROM_OPTICAL.T)
 
 

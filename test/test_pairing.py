@@ -71,10 +71,8 @@ def test_settings_stand_in_for_tf_and_camera_info(tmp_path, topic, rectified):
         "image_width: 320\nimage_height: 240\ncamera_matrix: {data: [3e2, 0, 160, 0, 301, 120, 0, 0, 1]}\n"
         "distortion_coefficients: {data: [-0.1, 0, 0, 0, 0]}\n"
     )
-    assembler, messages = (
-        Assembler(Settings(calibration_file=str(file), extrinsic="1 2 3 0 0 0 1"), topic),
-        rig_messages(START),
-    )
+    assembler = Assembler(Settings(calibration_file=str(file), extrinsic="1 2 3 0 0 0 1"), topic)
+    messages = rig_messages(START)
     assembler.add("image", messages["/cam/image_raw"], 0)
     assembler.add("points", messages["/scan"], 0)
     (job,) = assembler.ready(0)

@@ -259,10 +259,8 @@ def test_missing_and_damaged_kitti_frames_are_skipped(edrnet, tmp_path, caplog):
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "full disk"])
 def test_a_run_that_is_ended_leaves_nothing_and_harms_no_input(tmp_path, ending):
     bag = make_bag(tmp_path / "bag", rig_records(60))
-    before, command = (
-        (bag / "bag.db3").read_bytes(),
-        [sys.executable, "-m", "edrnet_core", "complete", bag, "-o", tmp_path / "out"],
-    )
+    before = (bag / "bag.db3").read_bytes()
+    command = [sys.executable, "-m", "edrnet_core", "complete", bag, "-o", tmp_path / "out"]
     limit = ["bash", "-c", 'ulimit -f 5000; exec "$@"', "bash"] * (ending == "full disk")
 
     def heed_signals():

@@ -41,11 +41,9 @@ def run(arguments: Namespace) -> None:
     completer = completer_for(settings)
     stages = bench.time_stages(jobs, completer, settings, arguments.frames)
     baseline = bench.time_stages(jobs, Completer(CLASSICAL), settings, arguments.frames)
-    frame, rate, memory = (
-        Frame(jobs[0], completer, settings),
-        1000 / stages["total"]["median_ms"],
-        bench.peak_memory_mb(),
-    )
+    frame = Frame(jobs[0], completer, settings)
+    rate = 1000 / stages["total"]["median_ms"]
+    memory = bench.peak_memory_mb()
     context = {
         "machine": bench.describe_machine(),
         "model": f"{settings.model} with {completer.backend}",

@@ -37,10 +37,8 @@ def run(arguments: Namespace) -> None:
         new_output(arguments.output, arguments.overwrite, [arguments.input], contents) as folder,
         open_recording(arguments.input) as recording,
     ):
-        inputs, completer = (
-            Inputs.find(recording, arguments.image, arguments.points, arguments.odom),
-            completer_for(settings),
-        )
+        inputs = Inputs.find(recording, arguments.image, arguments.points, arguments.odom)
+        completer = completer_for(settings)
         summary = complete_recording(inputs, completer, settings, folder, topics, files)
     seconds = time.monotonic() - start
     common.report(

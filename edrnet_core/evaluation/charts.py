@@ -39,10 +39,8 @@ class Charts:
         self._seen += 1
         known = labelled(sample.truth)
         truth = sample.truth[known]
-        band, some = (
-            np.digitize(truth, RANGES) - 1,
-            self._rng.integers(len(truth), size=-(-SCATTERED_POINTS // self._frames)),
-        )
+        band = np.digitize(truth, RANGES) - 1
+        some = self._rng.integers(len(truth), size=-(-SCATTERED_POINTS // self._frames))
         self._counts += np.bincount(band, minlength=len(self._counts))
         for model, depth in depths.items():
             self._errors[model] += np.bincount(band, np.abs(depth[known] - truth), len(self._counts))

@@ -45,9 +45,8 @@ class ImageEdges:
         for dx, dy in ((1, 0), (0, 1)):
             strength = cv2.transform(np.abs(cv2.Sobel(colours, cv2.CV_32F, dx, dy)), np.ones((1, 3)))
             around = cv2.blur(strength, (9, 9))
-            contrast = (cv2.GaussianBlur(strength, (5, 5), 1) - around) / (
-                around + 1
-            )  # about 0 wherever edges are even
+            # About 0 wherever edges are evenly spread, so that a busy part of the image attracts nothing.
+            contrast = (cv2.GaussianBlur(strength, (5, 5), 1) - around) / (around + 1)
             contrast -= cv2.blur(contrast, (31, 31))
             self._windows.append(
                 np.lib.stride_tricks.sliding_window_view(np.pad(contrast, REACH), (2 * REACH + 1,) * 2)

@@ -52,6 +52,8 @@ class Assembler:
         """`now` only measures waiting. `received` is the time on the ROS clock, if that is another."""
         if role in ("camera_info", "depth_info"):
             self._infos[role] = message
+            if role == "camera_info":
+                self._camera_frame = self._camera_frame or message.header.frame_id  # until an image names it
         elif role in ("tf", "tf_static"):
             self._tree.add(message, static=role == "tf_static")
         elif role == "odometry":
@@ -97,9 +99,8 @@ class Assembler:
         offset = round(self._settings.time_offset * SECOND) if role == "points" else 0
         if self._settings.stamps == "arrival":
             times = decode_times(message, SAMPLED_POINTS) if is_cloud(message) else None
-            return (
-                received + offset - (0 if times is None else round(float(times.max()) * SECOND))
-            )  # it ends on arrival
+            sweep_end = 0 if times is None else round(float(times.max()) * SECOND)  # which is when a cloud is sent
+            return received + offset - sweep_end
         if stamp_of(message):
             self._unstamped.discard(role)
         elif role in self._unstamped:
@@ -120,13 +121,9 @@ class Assembler:
         with contextlib.suppress(EdrnetError):
             times = decode_times(scan, SAMPLED_POINTS) if is_cloud(scan) else None
             if times is not None:
-                frame = self._camera_frame or getattr(
-                    getattr(self._infos.get("camera_info"), "header", None), "frame_id", ""
-                )
-                mounting = self._mounting(frame, scan.header.frame_id, stamp, slack=SECOND)
-                seen = in_view(
-                    transform(mounting, decode_cloud(scan, SAMPLED_POINTS)), self.lens().calibration.rectified
-                )[0]
+                mounting = self._mounting(self._camera_frame, scan.header.frame_id, stamp, slack=SECOND)
+                points = transform(mounting, decode_cloud(scan, SAMPLED_POINTS))
+                seen, _ = in_view(points, self.lens().calibration.rectified)
                 times = times[seen] if len(seen) else times
         return (0.0, 0.0) if times is None else (float(times.min()), float(times.max()))
 

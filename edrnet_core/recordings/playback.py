@@ -24,10 +24,8 @@ class Playback:
     def __init__(self, inputs: Inputs, settings: Settings) -> None:
         self._inputs, self._settings = inputs, settings
         self._assembler = Assembler(settings, inputs.image, inputs.points)
-        self.streams, self.geometry = (
-            StreamMonitor(settings, self._assembler.topics, WINDOW),
-            GeometryCheck(settings.check_geometry),
-        )
+        self.streams = StreamMonitor(settings, self._assembler.topics, WINDOW)
+        self.geometry = GeometryCheck(settings.check_geometry)
         self.now = self.scans = 0
 
     def jobs(

@@ -50,10 +50,8 @@ def drive(frames: int, seed: int, height: int, width: int, route: Route | None =
     ).transforms
     lag = round(route.lag * SECOND)
     for time in range(START, START + frames * PERIOD, PERIOD):
-        view, header = (
-            render(scene, camera, route.world_from_base(time) @ BASE_FROM_CAMERA),
-            ENCODER.header(time, "camera_optical"),
-        )
+        view = render(scene, camera, route.world_from_base(time) @ BASE_FROM_CAMERA)
+        header = ENCODER.header(time, "camera_optical")
         truth = np.where((view.depth > 0) & (view.depth < np.inf), view.depth, np.float32(np.nan))
         start, end = time + lag - PERIOD // 2, time + lag + PERIOD // 2
         cloud = ENCODER.cloud(ENCODER.header(start, "lidar"), _sweep(scene, route, start, rng), ("x", "y", "z", "time"))
@@ -74,10 +72,8 @@ def _sweep(scene: Scene, route: Route, start: int, rng: Generator) -> np.ndarray
     """float32 (N, 4): x, y, z as measured while moving, and seconds after `start`."""
     slices = []
     for index in range(SLICES):
-        delay, azimuth = (
-            PERIOD * (2 * index + 1) // (2 * SLICES),
-            2 * np.pi * (np.array([index, index + 0.999]) / SLICES - 0.5),
-        )
+        delay = PERIOD * (2 * index + 1) // (2 * SLICES)
+        azimuth = 2 * np.pi * (np.array([index, index + 0.999]) / SLICES - 0.5)
         points = LIDAR.scan(
             scene, route.world_from_base(start + delay) @ BASE_FROM_LIDAR, rng, (azimuth[0], azimuth[1])
         )
