@@ -59,6 +59,15 @@ def test_recipes_follow_the_papers_schedules():
     assert all(Recipe.load(name).model for name in SHIPPED_RECIPES)
 
 
+def test_recipes_build_on_one_another_and_must_name_a_model(tmp_path):
+    (tmp_path / "mine.yaml").write_text("base: edrnet-nyu\nlearning_rate: 1e-4")
+    recipe = Recipe.load(str(tmp_path / "mine.yaml"), {"model_config.width": 8})
+    assert (recipe.learning_rate, recipe.model_config) == (1e-4, {"dropout": 0.1, "weight_norm": True, "width": 8})
+    (tmp_path / "mine.yaml").write_text("")
+    with pytest.raises(EdrnetError, match="names no model"):
+        Recipe.load(str(tmp_path / "mine.yaml"))
+
+
 def test_the_shipped_model_is_what_the_shipped_recipe_describes():
     training, recipe = ModelFile.load("edrnet-rt").manifest.training, Recipe.load("edrnet-rt")
     assert (training["recipe"], training["step"]) == (recipe.essentials(), recipe.steps)

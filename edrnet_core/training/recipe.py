@@ -99,6 +99,8 @@ class Recipe:
             name, _, entry = str(key).partition(".")
             held = values.get(name)
             values[name] = {**(held if isinstance(held, dict) else {}), entry: value} if entry else value
+        if "model" not in values:
+            raise EdrnetError(f"{name_or_path} names no model. Add `model: NAME`, or start from `base: RECIPE`.")
         return from_mapping(cls, values)
 
     def essentials(self) -> dict[str, Any]:
