@@ -16,7 +16,7 @@ from edrnet_core.health.findings import Finding, Level
 from edrnet_core.health.streams import StreamMonitor
 from edrnet_core.pipeline.assembler import Assembler, Role
 from edrnet_core.pipeline.job import Job
-from edrnet_core.sensors.messages import SECOND, Message, stamp_of
+from edrnet_core.sensors.messages import SECOND, Message
 from edrnet_core.settings import NODE_NAME
 from edrnet_ros.common import ros_context
 from edrnet_ros.diagnostics import WINDOW, Diagnostics
@@ -49,16 +49,11 @@ class DepthCompletionNode(Node):
         super().destroy_node()
 
     def _store(self, role: Role, message: Message) -> None:
-        now, pairs, received = time.monotonic_ns(), self._assembler.pairs, None
-        if role in ("image", "points"):
-            self._streams.record(role, now, stamp_of(message))
-            received = self.get_clock().now().nanoseconds
+        received = self.get_clock().now().nanoseconds if role in ("image", "points") else None
         try:
-            self._assembler.add(role, message, now, received)
+            self._streams.feed(self._assembler, role, message, time.monotonic_ns(), received)
         except EdrnetError as error:
             self._diagnostics.fail(str(error))
-        for _ in range(self._assembler.pairs - pairs):
-            self._streams.record("pair", now)
         self._dispatch()
 
     def _refresh(self) -> None:

@@ -14,7 +14,7 @@ def play(events):
     """Feeds ("image" or "scan", milliseconds) in order; returns the pairs as (image, scan) milliseconds."""
     pairer, pairs = Pairer(max_gap=0.06), []
     for kind, time in events:
-        pairs += getattr(pairer, f"add_{kind}")(Timed(None, time * MS, time * MS, 0))
+        pairs += getattr(pairer, f"add_{kind}")(Timed(None, time * MS, time * MS))
     return [(image.stamp // MS, scan.stamp // MS) for image, scan in pairs]
 
 

@@ -59,4 +59,4 @@ def _read_camera(path: Path, rgb: np.ndarray) -> Pinhole:
         raise EdrnetError(
             f"{path} is not a camera matrix. Write the nine numbers of K, with spaces between."
         ) from error
-    return Pinhole(rgb.shape[1], rgb.shape[0], *(float(k[i]) for i in (0, 4, 2, 5)))
+    return Pinhole.from_matrix(rgb.shape[1], rgb.shape[0], k)

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from edrnet_core.runtime.nearest import nearest_known
+
 Scores = dict[str, float]
 
 
@@ -48,9 +50,7 @@ def spread_from_truth(depth: np.ndarray, truth: np.ndarray) -> list[np.ndarray]:
     Measures with windows then see no holes, and nothing that was not measured. Dense truth is unchanged.
     """
     known = labelled(truth)
-    _, nearest = cv2.distanceTransformWithLabels(
-        (~known).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )
+    _, nearest = nearest_known(~known)
     return [plane[known].astype(np.float64)[nearest - 1] for plane in (depth, truth)]
 
 

@@ -7,7 +7,8 @@ from collections import deque
 import numpy as np
 
 from edrnet_core.health.findings import Finding, Level
-from edrnet_core.sensors.messages import SECOND
+from edrnet_core.pipeline.assembler import Assembler, Role
+from edrnet_core.sensors.messages import SECOND, Message, stamp_of
 from edrnet_core.sensors.pairing import HORIZON
 from edrnet_core.settings import Settings
 
@@ -27,6 +28,15 @@ class StreamMonitor:
         self._events: dict[str, deque[tuple[int, int]]] = {
             role: deque(maxlen=MAX_EVENTS) for role in ("image", "points", "pair")
         }
+
+    def feed(self, assembler: Assembler, role: Role, message: Message, now: int, received: int | None = None) -> None:
+        """`Assembler.add`, with the message and the pairs that it makes recorded."""
+        if role in ("image", "points"):
+            self.record(role, now, stamp_of(message))
+        pairs = assembler.pairs
+        assembler.add(role, message, now, received)
+        for _ in range(assembler.pairs - pairs):
+            self.record("pair", now)
 
     def record(self, role: str, arrival: int, stamp: int = 0) -> None:
         """`role` is "image", "points" or "pair"."""

@@ -108,7 +108,7 @@ class Residual(nn.Module):
 
 def residual_stages(inputs: int, widths: Sequence[int], survival: float) -> nn.ModuleList:
     """Stages of two blocks, each but the first at half the last one's scale. Survival falls linearly from 1."""
-    chances = iter(1 - (1 - survival) * block / (2 * len(widths) - 1) for block in range(2 * len(widths)))
+    chances = (1 - (1 - survival) * block / (2 * len(widths) - 1) for block in range(2 * len(widths)))
     return nn.ModuleList(
         nn.Sequential(
             Residual(before, width, 2 if stage else 1, finish=StochasticDepth(next(chances))),

@@ -62,10 +62,10 @@ class Assembler:
             stamp = self._stamp(role, message, now if received is None else received)
             if role == "image":
                 self._camera_frame = message.header.frame_id
-                pairs = self._pairer.add_image(Timed(message, stamp, stamp, now))
+                pairs = self._pairer.add_image(Timed(message, stamp, stamp))
             else:
                 moment = stamp + round(np.mean(self._crossing(message, stamp)) * SECOND)
-                pairs = self._pairer.add_scan(Timed(message, stamp, moment, now))
+                pairs = self._pairer.add_scan(Timed(message, stamp, moment))
             self.pairs += len(pairs)
             self._waiting.extend((image, scan, now) for image, scan in pairs)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from edrnet_core.pipeline.projection import FAR_PLANE, ProjectedScan, project
 from edrnet_core.pipeline.validity import typical_gap
+from edrnet_core.runtime.nearest import nearest_known
 from edrnet_core.sensors.pinhole import Pinhole
 
 _CELL = 4  # pixels
@@ -33,9 +34,7 @@ def visible_depth(scan: ProjectedScan, lidar_origin: np.ndarray, camera: Pinhole
     hit = from_lidar > 0
     if not hit.any():
         return scan.sparse
-    distance, label = cv2.distanceTransformWithLabels(
-        (~hit).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )
+    distance, label = nearest_known(~hit)
     rows, columns = np.nonzero(distance <= typical_gap(distance, least=2) / 2)
     depth, (x, y) = from_lidar[hit].take(label[rows, columns] - 1), wide.slopes()
     cover = project(np.array([x[columns] * depth, y[rows] * depth, depth]).T + origin, grid).sparse

@@ -36,16 +36,16 @@ class Inputs:
         """Topics that are not given are found, when there is one choice."""
         kinds = {name: topic.kind for name, topic in recording.topics.items()}
         topics = Topics(kinds, "The recording", lambda name: _carries_depth(recording, name))
-        image, problems = image or recording.default_image, []
-        for given, choose in ((image, topics.camera), (points, topics.lidar)):
+        chosen, problems = [], []
+        for given, choose in ((image or recording.default_image, topics.camera), (points, topics.lidar)):
             try:
-                given or choose()
+                chosen.append(given or choose())
             except EdrnetError as error:
                 problems.append(str(error))
         if problems:
             raise EdrnetError(" ".join(problems))
-        image = _checked(kinds, image or topics.camera(), IMAGE, COMPRESSED_IMAGE)
-        points = _checked(kinds, points or topics.lidar(), POINT_CLOUD, IMAGE, COMPRESSED_IMAGE)
+        image = _checked(kinds, chosen[0], IMAGE, COMPRESSED_IMAGE)
+        points = _checked(kinds, chosen[1], POINT_CLOUD, IMAGE, COMPRESSED_IMAGE)
 
         roles: list[tuple[str, Role]] = [(image, "image"), (points, "points")]
         infos: dict[Role, str] = {

@@ -94,8 +94,7 @@ def _calibration(drive: Path, number: str) -> tuple[Pinhole, np.ndarray]:
 def rectified_camera(calibration: Path, number: str) -> Pinhole:
     """Camera "00" to "03" of a calib_cam_to_cam.txt."""
     width, height = map(int, _matrix(calibration, f"S_rect_{number}", 2))
-    projection = _matrix(calibration, f"P_rect_{number}", 12)
-    return Pinhole(width, height, *(float(projection[i]) for i in (0, 5, 2, 6)))
+    return Pinhole.from_matrix(width, height, _matrix(calibration, f"P_rect_{number}", 12))
 
 
 def _matrix(file: Path, key: str, *shape: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from edrnet_core.pipeline.frame import Frame
 from edrnet_core.pipeline.job import Job
 from edrnet_core.recordings.inputs import Inputs
 from edrnet_core.recordings.recording import Record
-from edrnet_core.sensors.messages import SECOND, stamp_of
+from edrnet_core.sensors.messages import SECOND
 from edrnet_core.settings import Settings
 
 WINDOW = 30 * SECOND  # that rates and losses are taken over
@@ -42,17 +42,13 @@ class Playback:
             if start and record.time - start > seconds * SECOND:
                 break
             seen(record)
-            self.now, pairs = record.time, assembler.pairs
+            self.now = record.time
             for role in self._inputs.roles_of(record.topic):
-                if role in ("image", "points"):
-                    self.streams.record(role, self.now, stamp_of(record.message))
-                    self.scans += role == "points"
+                self.scans += role == "points"
                 try:
-                    assembler.add(role, record.message, self.now)
+                    self.streams.feed(assembler, role, record.message, self.now)
                 except EdrnetError as error:
                     yield error
-            for _ in range(assembler.pairs - pairs):
-                self.streams.record("pair", self.now)
             yield from assembler.ready(self.now)
         yield from assembler.ready(self.now + PATIENCE)
 

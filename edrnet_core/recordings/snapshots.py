@@ -63,7 +63,7 @@ def _message(kind: str, time: int, folder: Path) -> Message:
         if kind == TF_MESSAGE:
             return ENCODER.transform(camera, "lidar", np.array(content["T_camera_from_lidar"], float).reshape(4, 4))
         k = np.array(content["K"], float).reshape(9)
-        info = ENCODER.camera_info(camera, Pinhole(content["width"], content["height"], *k[[0, 4, 2, 5]]))
+        info = ENCODER.camera_info(camera, Pinhole.from_matrix(content["width"], content["height"], k))
         return replace(
             info, d=np.array(content.get("D", []), float), distortion_model=content.get("distortion_model", "plumb_bob")
         )

@@ -8,6 +8,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from edrnet_core.runtime.nearest import nearest_known
+
 _DIAMOND = (np.abs(np.mgrid[-2:3, -2:3]).sum(0) <= 2).astype(np.uint8)
 
 
@@ -29,6 +31,6 @@ def _fill_from_nearest(plane: np.ndarray) -> None:
     """Fill the zeros in place. Distances are found on every second pixel, which is enough after dilation."""
     coarse = plane[::2, ::2]
     holes = coarse == 0
-    _, labels = cv2.distanceTransformWithLabels(holes.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+    _, labels = nearest_known(holes)
     nearest = cv2.resize(coarse[~holes].take(labels - 1), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     np.copyto(plane, nearest[: plane.shape[0], : plane.shape[1]], where=plane == 0)

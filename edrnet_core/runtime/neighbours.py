@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import cv2
 import numpy as np
+
+from edrnet_core.runtime.nearest import nearest_known
 
 CELL = 2  # pixels
 
@@ -15,9 +16,9 @@ def neighbouring_returns(sparse: np.ndarray, rows: int, columns: int) -> np.ndar
     the return above, the return below and the nearest return. Then the distance to it, in cells.
     """
     cells, inverse, row = _one_return_per_cell(sparse, columns)
-    empty = np.ones((rows, columns), np.uint8)
-    empty.ravel()[cells] = 0
-    distance, label = cv2.distanceTransformWithLabels(empty, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+    empty = np.ones((rows, columns), bool)
+    empty.ravel()[cells] = False
+    distance, label = nearest_known(empty)
 
     # Labels count returns in raster order from 1. Both ends of the tables stand for "none".
     inverse, row = np.pad(inverse, 1), np.pad(row, 1)

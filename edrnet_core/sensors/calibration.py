@@ -60,8 +60,8 @@ class Calibration:
     def from_matrices(
         cls, width: int, height: int, k: np.ndarray, p: np.ndarray, model: str, d: np.ndarray
     ) -> Calibration:
-        raw = Pinhole(width, height, *(float(k[i]) for i in (0, 4, 2, 5)))
-        rectified = Pinhole(width, height, *(float(p[i]) for i in (0, 5, 2, 6))) if p[0] else raw
+        raw = Pinhole.from_matrix(width, height, k)
+        rectified = Pinhole.from_matrix(width, height, p) if p[0] else raw
         coefficients = tuple(map(float, d))
         if model in ("equidistant", "fisheye"):  # with all coefficients zero it is still no pinhole
             return cls(raw, rectified, "equidistant", coefficients if any(coefficients[4:]) else coefficients[:4])

@@ -16,7 +16,6 @@ class Timed(NamedTuple):
     message: Message
     stamp: int  # on the common clock
     moment: int  # what pairing goes by: for a scan, when it swept the camera's view
-    arrival: int  # on the caller's clock
 
 
 class Pairer:

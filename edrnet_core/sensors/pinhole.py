@@ -29,6 +29,14 @@ class Pinhole:
     cx: float
     cy: float
 
+    @classmethod
+    def from_matrix(cls, width: int, height: int, matrix: np.ndarray) -> Pinhole:
+        """From K, (3, 3), or P, (3, 4). Either may be flattened by rows."""
+        rows = np.reshape(matrix, (3, -1))
+        return cls(
+            width, height, fx=float(rows[0, 0]), fy=float(rows[1, 1]), cx=float(rows[0, 2]), cy=float(rows[1, 2])
+        )
+
     @property
     def matrix(self) -> np.ndarray:
         """K, (3, 3)."""
