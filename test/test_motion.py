@@ -17,13 +17,13 @@ from edrnet_core.recordings.playback import Playback
 from edrnet_core.recordings.recording import ENCODER, TYPES
 from edrnet_core.sensors.messages import stamp_of
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL
+from edrnet_core.sensors.poses import pose
 from edrnet_core.sensors.transforms import to_pose
 from edrnet_core.settings import Settings
 from edrnet_core.simulation import drive
-from edrnet_core.simulation.camera import pose, render
-from edrnet_core.simulation.lidar import Lidar
-from edrnet_core.simulation.scenes import Scene
-from edrnet_core.simulation.solids import BOX, Builder, Material
+from edrnet_core.simulation.camera import render
+from edrnet_core.simulation.lidar import Lidar, Rings
+from edrnet_core.simulation.solids import BOX, Builder, Material, Scene
 
 
 def records_of(route, seed=3):
@@ -113,9 +113,9 @@ def test_returns_hidden_from_the_camera_punch_no_holes(model, spacing, offset):
     builder = Builder()
     builder.add(BOX, (2.1, 0, 0), (0.2, 1, 0.7), Material((0.8, 0.2, 0.1)))
     builder.add(BOX, (10.5, 0, 0), (1, 50, 50), Material((0.5, 0.5, 0.5)))
-    scene = Scene(builder.solids(), np.array([0, 0, 0.5]), np.ones(3))
+    scene = Scene(builder.solids())
     view = render(scene, CAMERA, BODY_FROM_OPTICAL)
-    points = Lidar(np.radians(np.arange(-30, 30, spacing)), 0.004).scan(
+    points = Lidar(Rings(np.radians(np.arange(-30, 30, spacing)), 0.004)).scan(
         scene, pose(offset), np.random.default_rng(0), (-1, 1)
     )
     job = replace(job_of(view.rgb, points), camera_from_lidar=BODY_FROM_OPTICAL.T @ pose(offset))

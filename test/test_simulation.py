@@ -10,10 +10,10 @@ require("numba")
 
 from edrnet_core.recordings import open_recording
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL
-from edrnet_core.simulation.camera import pose, render
+from edrnet_core.sensors.poses import pose
+from edrnet_core.simulation.camera import render
 from edrnet_core.simulation.raycast import cast
-from edrnet_core.simulation.scenes import Scene
-from edrnet_core.simulation.solids import BOX, CYLINDER, ELLIPSOID, GLASS, Builder, Material
+from edrnet_core.simulation.solids import BOX, CYLINDER, ELLIPSOID, GLASS, Builder, Material, Scene
 
 GREY = Material((0.5, 0.5, 0.5))
 
@@ -40,7 +40,7 @@ def test_true_depth_is_along_z_and_only_the_lidar_sees_through_glass():
     builder = Builder()
     builder.add(BOX, (5.5, 0, 0), (1, 100, 100), GREY)
     builder.add(BOX, (2, 0, 0), (0.1, 0.5, 0.5), Material((0, 0, 0), fabric=GLASS))
-    scene = Scene(builder.solids(), np.array([0, 0, 0.5]), np.ones(3))
+    scene = Scene(builder.solids())
     depth = render(scene, CAMERA, pose((0, 0, 0)) @ BODY_FROM_OPTICAL).depth
     assert np.allclose(depth[:50], 5)
     assert depth[120, 160] == 0

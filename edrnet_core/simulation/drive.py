@@ -11,9 +11,11 @@ from numpy.random import Generator
 from edrnet_core.recordings.recording import ENCODER, Record
 from edrnet_core.sensors.messages import SECOND, camera_info_topic
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL, Pinhole
-from edrnet_core.simulation.camera import pose, render
-from edrnet_core.simulation.lidar import Lidar
-from edrnet_core.simulation.scenes import Scene, street
+from edrnet_core.sensors.poses import pose
+from edrnet_core.simulation.camera import render
+from edrnet_core.simulation.lidar import Lidar, Rings
+from edrnet_core.simulation.solids import Scene
+from edrnet_core.simulation.world.outdoors import street
 
 IMAGE_TOPIC, POINTS_TOPIC, TRUTH_TOPIC = "/camera/image_raw", "/lidar/points", "/truth/depth"
 PERIOD = SECOND // 10  # of both sensors
@@ -23,7 +25,7 @@ SLICES = 76  # a sweep is cast from this many places
 
 BASE_FROM_LIDAR = pose((0, 0, 1.75))
 BASE_FROM_CAMERA = pose((0.3, 0.1, 1.65)) @ BODY_FROM_OPTICAL
-LIDAR = Lidar(np.radians(np.linspace(-22, 5, 64)), azimuth_step=2 * np.pi / 1900)
+LIDAR = Lidar(Rings(np.radians(np.linspace(-22, 5, 64)), azimuth_step=2 * np.pi / 1900))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A scene through a spinning LiDAR, with a real one's noise and dropouts."""
+"""A scene through a LiDAR, with a real one's noise and dropouts."""
 
 from __future__ import annotations
 
@@ -8,32 +8,74 @@ import numpy as np
 from numpy.random import Generator
 
 from edrnet_core.simulation.raycast import cast
-from edrnet_core.simulation.scenes import Scene
+from edrnet_core.simulation.solids import Scene
+
+Sweep = tuple[float, float]  # the least and the greatest azimuth, radians
+Shots = tuple[np.ndarray, np.ndarray, np.ndarray]  # each (N,): azimuth and elevation in radians, and which laser
+
+
+@dataclass(frozen=True)
+class Rings:
+    """A spinning LiDAR's pattern."""
+
+    elevations: np.ndarray  # (rings,), radians above the horizon
+    azimuth_step: float  # radians
+
+    def shots(self, sweep: Sweep, rng: Generator) -> Shots:
+        rings = len(self.elevations)
+        azimuth = np.arange(*sweep, self.azimuth_step) + rng.uniform(0, self.azimuth_step, (rings, 1))
+        ring = np.repeat(np.arange(rings), azimuth.shape[1])
+        return azimuth.ravel(), self.elevations[ring], ring
+
+
+@dataclass(frozen=True)
+class Rosette:
+    """The petals that two prisms draw, as in a Livox."""
+
+    radius: float  # radians
+    count: int  # shots in one scan
+    petals: float
+
+    def shots(self, sweep: Sweep, rng: Generator) -> Shots:
+        turn = np.linspace(0, np.pi * self.petals, self.count) + rng.uniform(0, 100)
+        path = self.radius / 2 * (np.exp(1j * turn) + np.exp(-0.641j * turn))
+        path = path[(path.real >= sweep[0]) & (path.real < sweep[1])]
+        return path.real, path.imag, np.zeros(len(path), int)
 
 
 @dataclass(frozen=True)
 class Lidar:
-    elevations: np.ndarray  # (rings,), radians above the horizon
-    azimuth_step: float  # radians
+    pattern: Rings | Rosette
     max_range: float = 100.0  # metres
     noise: float = 0.015  # standard deviation of a range, metres
-    ring_bias: float = 0.0  # standard deviation of each ring's own range error, metres
+    ring_bias: float = 0.0  # standard deviation of each laser's own range error, metres
+    ring_skew: float = 0.0  # the same for its aim, radians
+    divergence: float = 0.0  # the width of a beam, radians; the nearer of its two edges returns
     dropout: float = 0.02  # the share of rays lost at random
     dark_share: float = 0.0  # the share of solids that return few rays
+    ground_range: float = np.inf  # metres beyond which the ground, met at a grazing angle, returns nothing
 
     def scan(
-        self, scene: Scene, world_from_lidar: np.ndarray, rng: Generator, sweep: tuple[float, float] = (-np.pi, np.pi)
+        self, scene: Scene, world_from_lidar: np.ndarray, rng: Generator, sweep: Sweep = (-np.pi, np.pi)
     ) -> np.ndarray:
         """Returns between the azimuths of `sweep`: float32 (N, 3), metres, x ahead and z up."""
-        rings = len(self.elevations)
-        azimuth = np.arange(*sweep, self.azimuth_step) + rng.uniform(0, self.azimuth_step, (rings, 1))
-        ring = np.repeat(np.arange(rings), azimuth.shape[1])
-        azimuth, level = azimuth.ravel(), np.cos(self.elevations)[ring]
-        rays = np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(self.elevations)[ring]], axis=1)
-        ranges, hits = cast(scene.solids, world_from_lidar[:3, 3].copy(), rays @ world_from_lidar[:3, :3].T, True)
+        azimuth, elevation, laser = self.pattern.shots(sweep, rng)
+        count, errors = len(laser), rng.normal(size=(3, laser.max(initial=0) + 1))[:, laser]
+        aim = azimuth + self.ring_skew * errors[0], elevation + 0.3 * self.ring_skew * errors[1]
+        edges = np.array([[-0.5], [0.5]]) * self.divergence if self.divergence else np.zeros((1, 1))
+        rays = _directions((aim[0] + edges).ravel(), np.tile(aim[1], len(edges))) @ world_from_lidar[:3, :3].T
+        ranges, hits = cast(scene.solids, world_from_lidar[:3, 3].copy(), rays, True)
+        ranges = ranges.reshape(len(edges), count).min(0)
 
         loss = np.where(rng.random(len(scene.solids)) < self.dark_share, 0.8, self.dropout)
-        reach = self.max_range * rng.uniform(0.7, 1, len(rays))
-        kept = (ranges < reach) & (rng.random(len(rays)) > loss[hits])
-        error = rng.normal(0, self.noise, len(rays)) + rng.normal(0, self.ring_bias, rings)[ring]
-        return (rays[kept] * (ranges + error)[kept, None]).astype(np.float32)
+        is_ground = scene.solids["half"][:, :2].min(1) > 2.5 * scene.solids["half"][:, 2]
+        reach, hits = np.where(is_ground, min(self.ground_range, self.max_range), self.max_range), hits[:count]
+        kept = (ranges < reach[hits] * rng.uniform(0.7, 1, count)) & (rng.random(count) > loss[hits])
+        ranges = ranges + rng.normal(0, self.noise, count) + self.ring_bias * errors[2]
+        return (_directions(azimuth[kept], elevation[kept]) * ranges[kept, None]).astype(np.float32)
+
+
+def _directions(azimuth: np.ndarray, elevation: np.ndarray) -> np.ndarray:
+    azimuth, elevation = azimuth.astype(np.float32), elevation.astype(np.float32)  # whose sines are vectorised
+    level = np.cos(elevation)
+    return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], axis=1)

@@ -1,4 +1,4 @@
-"""Repeatable noise over space, for textures and foliage."""
+"""Repeatable noise over space, for light and foliage."""
 
 from __future__ import annotations
 
@@ -25,10 +25,3 @@ def smooth_noise(u: float, v: float, layer: float) -> float:
     near = cell_noise(u, v, layer) * (1 - s) + cell_noise(u + 1, v, layer) * s
     far = cell_noise(u, v + 1, layer) * (1 - s) + cell_noise(u + 1, v + 1, layer) * s
     return near * (1 - t) + far * t
-
-
-@compiled
-def fractal_noise(u: float, v: float, layer: float) -> float:
-    """About -1..1, with detail from one unit down to a sixteenth."""
-    fine = smooth_noise(4 * u, 4 * v, layer + 1) + smooth_noise(16 * u, 16 * v, layer + 2)
-    return smooth_noise(u, v, layer) + 0.7 * fine - 1.2

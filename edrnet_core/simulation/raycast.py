@@ -10,7 +10,7 @@ from edrnet_core.simulation.noise import cell_noise, compiled
 from edrnet_core.simulation.solids import BARS, BOX, CYLINDER, GLASS, LEAVES
 
 SECTORS = 360  # solids are binned by bearing, so that a ray meets only a few
-MAX_LEAF_STEPS = 80
+MAX_LEAF_STEPS = 60
 
 
 @compiled
@@ -126,6 +126,7 @@ def _reach(solid: np.record, start: tuple[float, float, float], ray: tuple[float
         x = (start[0] + reach * ray[0] + solid.centre[0]) / solid.pore
         y = (start[1] + reach * ray[1] + solid.centre[1]) / solid.pore
         z = (start[2] + reach * ray[2]) / solid.pore
+        x, y, z = 0.8 * x + 0.6 * z, 0.36 * x + 0.8 * y - 0.48 * z, 0.64 * z + 0.6 * y - 0.48 * x  # off the axes
         if cell_noise(x, y, z) < 2 * solid.density * cell_noise(x / 3.7, y / 3.7, z / 3.7) ** 2:
             break
     return reach

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edrnet_core.sensors.poses import rotation
+
 BOX, ELLIPSOID, CYLINDER = range(3)
-MOTTLED, TILES, WINDOWS, STRIPES, PATCHES = range(5)
+MOTTLED, TILES, WINDOWS, STRIPES, PATCHES, PLANKS, POSTER, SPINES = range(8)
 OPAQUE, GLASS, LEAVES, BARS = range(4)
 
 SOLID = np.dtype(
@@ -26,6 +28,7 @@ SOLID = np.dtype(
         ("fabric", "i4"),
         ("pore", "f4"),
         ("density", "f4"),
+        ("gloss", "f4"),
     ]
 )
 
@@ -34,26 +37,30 @@ Triple = Sequence[float]
 
 @dataclass(frozen=True)
 class Material:
-    colour: Triple
+    colour: Triple  # linear RGB, 0..1
     accent: Triple = (0.1, 0.1, 0.1)  # the pattern's second colour
     pattern: int = MOTTLED
-    period: float = 1.0  # of the pattern, metres
+    period: float = 1.0  # the pattern repeats every four of these, metres
     roughness: float = 0.3  # contrast of the mottling
     fabric: int = OPAQUE
     pore: float = 0.2  # size of a leaf, or spacing of bars, metres
     density: float = 1.0  # the filled share of leaves or bars
+    gloss: float = 0.0  # the share of its surroundings that it mirrors
 
 
-def rotation(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> np.ndarray:
-    """(3, 3) rotation about z, then y, then x, in radians."""
-    cy, sy, cp, sp, cr, sr = (f(angle) for angle in (yaw, pitch, roll) for f in (math.cos, math.sin))
-    return np.array(
-        [
-            [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr],
-            [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr],
-            [-sp, cp * sr, cp * cr],
-        ]
-    )
+@dataclass(frozen=True)
+class Light:
+    place: Triple = (-60.0, 40.0, 100.0)  # of the sun or the lamp, metres
+    direct: Triple = (0.6, 0.6, 0.6)  # RGB
+    ambient: Triple = (0.4, 0.4, 0.4)
+    sky: Triple = (0.5, 0.7, 1.0)
+    reach: float = math.inf  # metres from the lamp at which its light has halved
+
+
+@dataclass(frozen=True)
+class Scene:
+    solids: np.ndarray  # of dtype SOLID
+    light: Light = Light()
 
 
 class Builder:
@@ -63,14 +70,14 @@ class Builder:
         self._rows: list[tuple[object, ...]] = []
         self.move_to(0, 0)
 
-    def move_to(self, x: float, y: float, yaw: float = 0.0) -> None:
-        self._origin, self._heading = np.array([x, y, 0.0]), rotation(yaw)
+    def move_to(self, x: float, y: float, yaw: float = 0.0, z: float = 0.0) -> None:
+        self._origin, self._heading = np.array([x, y, z], float), rotation(yaw)
 
     def add(self, shape: int, centre: Triple, size: Triple, material: Material, turn: Triple = ()) -> None:
         """`size` is the full extent in metres; `turn` is yaw, pitch and roll."""
         axes = self._heading @ rotation(*turn) if turn else self._heading
         place = self._origin + self._heading @ centre
-        self._rows.append((shape, place, np.divide(size, 2), axes.T, *vars(material).values()))
+        self._rows.append((shape, place, [side / 2 for side in size], axes.T, *vars(material).values()))
 
     def solids(self) -> np.ndarray:
         return np.array(self._rows, SOLID)
