@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import ROOT, box_scene, rings
 
 from edrnet_core import Completer
-from edrnet_core.runtime.neighbours import neighbouring_returns
+from edrnet_core.runtime.neighbours import Neighbours
 
 
 @pytest.fixture(scope="module", params=["edrnet-rt", "classical"])
@@ -96,7 +96,7 @@ def test_interpolation_between_rings_is_exact_on_a_floor(spacing, first):
     )
     rows = np.arange(64) * 2 + 0.5
     between = (rows > first) & (rows < np.flatnonzero(sparse[:, 0])[-1])
-    assert np.allclose(neighbouring_returns(sparse, 64, 16)[0][between], inverse(rows[between])[:, None], rtol=1e-4)
+    assert np.allclose(Neighbours(sparse, 64, 16).returns()[0][between], inverse(rows[between])[:, None], rtol=1e-4)
 
 
 def test_completing_imports_neither_torch_nor_numba():

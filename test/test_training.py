@@ -19,8 +19,9 @@ from edrnet_core.datasets.folder import write_sample
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.training import ablation
 from edrnet_core.training.distributed import World
+from edrnet_core.training.learner import learning_rate
 from edrnet_core.training.recipe import SHIPPED_RECIPES, Recipe
-from edrnet_core.training.trainer import Trainer, learning_rate
+from edrnet_core.training.trainer import Trainer
 
 ALONE = World(torch.device("cpu"))
 TINY = {"crop": [64, 64], "batch_size": 4, "steps": 4, "model_config.width": 4, "model_config.dfu_width": 8}

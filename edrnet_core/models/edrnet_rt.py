@@ -1,4 +1,4 @@
-"""`edrnet-rt`: EDRNet scaled for real time, with DFU's upsampling."""
+"""`edrnet-rt`: an encoder-decoder scaled for real time, which chooses among depth hypotheses and spreads them."""
 
 from __future__ import annotations
 
@@ -9,99 +9,146 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from edrnet_core.models import hypotheses
 from edrnet_core.models.dfu import ConfidenceGuidance, GuidedUpsampling
-from edrnet_core.models.layers import InvertedResidual, conv_norm
-from edrnet_core.models.network import Maps, Trunk, normalise
+from edrnet_core.models.geodesic import geodesic_mean
+from edrnet_core.models.hypotheses import COARSE_EVIDENCE, COARSE_GUESSES, FINE_EVIDENCE, FINE_GUESSES, hypotheses
+from edrnet_core.models.layers import InvertedResidual
+from edrnet_core.models.network import Maps, Trunk
+from edrnet_core.models.planes import double
 from edrnet_core.models.sadrt import Sadrt
 
-FEATURES = hypotheses.COUNT + 6
-CONTRAST = 0.15  # the relative difference in depth at which a feature is half saturated
 MAX_CORRECTION = 0.2  # relative
 
 
 class EdrnetRt(Trunk):
-    """Chooses among depth hypotheses. It sees only their ratios, so it works at any scale, and in FP16."""
+    """It sees only ratios of depths, so it works at any scale, and in FP16.
 
-    inputs = ("cell_rgb", "cell_canny", "cell_returns")
+    `widths` are the channels at 1/2, 1/4, 1/8, 1/16 and 1/32 of the image's resolution. `canny`, `sadrt`,
+    `inverted` (MobileNetV2's) and `gated` (DFU's confidence-aware upsampling) switch the papers' blocks on.
+    """
+
     outputs = ("depth", "confidence")
     scale_free = True
 
-    def __init__(self, widths: Sequence[int] = (16, 16, 32, 48, 64)) -> None:
-        """`widths` are the channels at 1/2, 1/4, 1/8, 1/16 and 1/32 of the image's resolution."""
+    def __init__(
+        self,
+        widths: Sequence[int] = (16, 24, 32, 64, 96),
+        canny: bool = False,
+        sadrt: bool = False,
+        inverted: bool = False,
+        gated: bool = False,
+        geodesic: bool = True,
+    ) -> None:
         super().__init__()
         half, quarter, eighth, sixteenth, coarsest = widths
-        self.widths = eighth, quarter, half
-        self.down = nn.ModuleList(conv_norm(a, b, stride=2) for a, b in pairwise((FEATURES, *widths[1:])))
+        self.inputs = ("cell_rgb", "cell_returns", "cell_cues", *["cell_canny"] * canny)
+        self.widths, self.geodesic = (eighth, quarter, half), geodesic
+        self.down = nn.ModuleList(_conv(a, b, 3, stride=2) for a, b in pairwise((FINE_EVIDENCE, *widths[1:])))
+        self.coarse_fusion = _conv(COARSE_EVIDENCE, quarter, 1)
+        self.edge_fusion = _conv(1, sixteenth, 1) if canny else None
         self.encoder = nn.ModuleList(
             [
-                conv_norm(quarter, quarter),
-                InvertedResidual(eighth, eighth, expansion=2),
-                Sadrt(sixteenth, heads=1, reduction=4, expansion=2, light=True),
-                Sadrt(coarsest, heads=1, reduction=2, expansion=2, light=True),
+                nn.Identity(),
+                InvertedResidual(eighth, eighth, expansion=2) if inverted else _Residual(eighth, 2),
+                *(
+                    Sadrt(width, heads=1, reduction=reduction, expansion=2, light=True)
+                    if sadrt
+                    else _Residual(width, 2)
+                    for width, reduction in ((sixteenth, 4), (coarsest, 2))
+                ),
             ]
         )
-        self.edge_fusion = nn.Conv2d(1, sixteenth, 1)
         self.up = GuidedUpsampling(
             [nn.ConvTranspose2d(*pair, 2, stride=2) for pair in pairwise(widths[:0:-1])],
-            [ConfidenceGuidance(width, _ConvolutionGuide(width), kernel=1) for width in widths[-2:0:-1]],
+            [ConfidenceGuidance(width, _Sum(width), kernel=1) if gated else _Sum(width) for width in widths[-2:0:-1]],
         )
         self.to_cells = nn.ConvTranspose2d(quarter, half, 2, stride=2)
-        self.skip = nn.Conv2d(FEATURES, half, 1)
+        self.skip = _conv(FINE_EVIDENCE, half, 1)
 
     def derive(self, inputs: Maps) -> Maps:
-        guesses, edges = hypotheses.hypotheses(inputs["cell_returns"]), inputs["cell_canny"] / 255
-        reference, distance = guesses[:, :1], inputs["cell_returns"][:, 4:]
-        difference = guesses - reference
-        contrast = difference / (difference.abs() + CONTRAST * reference)
-        nearness = torch.cat([1 / (1 + distance), 8 / (8 + distance)], 1)
-        features = torch.cat([normalise(inputs["cell_rgb"]), edges, 2 * nearness - 1, 2 * contrast], 1)
-        return {"guesses": guesses, "edges": edges, "features": features}
+        return hypotheses(inputs)
 
     def forward(self, inputs: Maps) -> list[Tensor]:
-        features = x = inputs["features"].contiguous(memory_format=torch.channels_last)
+        evidence = x = inputs["evidence"].contiguous(memory_format=torch.channels_last)
         guidance = []
         for level, (down, stage) in enumerate(zip(self.down, self.encoder, strict=True)):
             x = down(x)
-            if level == 2:  # 1/16: the fourth layer, as in the paper
-                x = x + self.edge_fusion(F.avg_pool2d(inputs["edges"], 8))
-            x = stage(x)
+            if level == 0:
+                x = x + self.coarse_fusion(inputs["coarse_evidence"].contiguous(memory_format=torch.channels_last))
+            if level == 2 and self.edge_fusion:  # 1/16: the fourth layer, as in the paper
+                x = x + self.edge_fusion(F.avg_pool2d(inputs["cell_canny"] / 255, 8))
+            x = stage(torch.relu(x))
             guidance.append(x)
         _, eighth, quarter = self.up(x, guidance[-2::-1])
-        return [eighth, quarter, torch.relu(self.to_cells(quarter) + self.skip(features))]
+        return [eighth, quarter, torch.relu(self.to_cells(quarter) + self.skip(evidence))]
 
     def make_head(self, widths: Sequence[int]) -> nn.Module:
-        return _Blend(widths[-1])
+        return _Blend(widths[-2], widths[-1], self.geodesic)
 
     def stages(self) -> dict[str, Sequence[nn.Module]]:
         return {"encoder": list(self.encoder)[1::-1]}
 
 
-class _ConvolutionGuide(nn.Module):
+class _Residual(nn.Module):
+    """Without batch norm, which would slow training and tie the weights to one mix of sensors."""
+
+    def __init__(self, channels: int, depth: int) -> None:
+        super().__init__()
+        inner = [layer for _ in range(depth - 1) for layer in (_conv(channels, channels, 3), nn.ReLU(inplace=True))]
+        self.branch = nn.Sequential(*inner, _conv(channels, channels, 3, gain=0.2))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu(features + self.branch(features))
+
+
+class _Sum(nn.Module):
     """Guidance by one convolution: a fixed receptive field, at a fraction of the cost of GARF."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.mix = conv_norm(channels, channels)
+        self.mix = _Residual(channels, 1)
 
     def forward(self, feature: Tensor, guidance: Tensor) -> Tensor:
         return self.mix(feature + guidance)
 
 
 class _Blend(nn.Module):
-    def __init__(self, channels: int) -> None:
+    """Blends the coarse guesses, blends that with the fine ones, and spreads the result up to outlines."""
+
+    def __init__(self, quarter: int, half: int, geodesic: bool) -> None:
         super().__init__()
-        self.predict = nn.Conv2d(channels, hypotheses.COUNT + 2, 1)
+        self.coarse = _conv(quarter, COARSE_GUESSES + 1, 1, gain=0.07)
+        self.fine = _conv(half, 1 + FINE_GUESSES + 1 + 4 * geodesic, 1, gain=0.07)
 
     def forward(self, features: Sequence[Tensor], inputs: Maps) -> Maps:
-        guesses = inputs["guesses"]
-        plane = guesses.shape[0], 1, guesses.shape[2], guesses.shape[3]
-        # Flattening puts channels first in memory, where runtimes split and sum them fastest.
-        outputs = self.predict(features[-1]).flatten(2).contiguous()
-        choice, correction, confidence = outputs.split([hypotheses.COUNT, 1, 1], 1)
-        inverse = (choice.softmax(1) * guesses.flatten(2)).sum(1, keepdim=True)
-        inverse = inverse * (1 + MAX_CORRECTION * torch.tanh(0.1 * correction))
-        return {
-            "depth": 1 / F.interpolate(inverse.view(plane), scale_factor=2.0, mode="bilinear"),
-            "confidence": F.interpolate(torch.sigmoid(confidence).view(plane), scale_factor=2.0),
-        }
+        choice, correction = _planes(self.coarse(features[-2]), COARSE_GUESSES)
+        coarse = _choose(choice, inputs["coarse_guesses"]) * (1 + MAX_CORRECTION * torch.tanh(0.1 * correction))
+        choice, confidence, *spreading = _planes(self.fine(features[-1]), 1 + FINE_GUESSES)
+        inverse = _choose(choice, torch.cat([double(coarse), inputs["guesses"]], 1))
+        if spreading:
+            across, down, trust, share = spreading
+            nearness = 4 / (1 + inputs["distance"])
+            weights = torch.sigmoid(trust - 2) * nearness * nearness + 1e-6
+            spread = geodesic_mean(inverse, weights, torch.sigmoid(across + 1), torch.sigmoid(down + 1))
+            inverse = inverse * torch.sigmoid(-share) + spread * torch.sigmoid(share)
+        return {"depth": 1 / double(inverse), "confidence": F.interpolate(torch.sigmoid(confidence), scale_factor=2.0)}
+
+
+def _choose(logits: Tensor, guesses: Tensor) -> Tensor:
+    return (logits.softmax(1) * guesses).sum(1, keepdim=True)
+
+
+def _planes(outputs: Tensor, first: int) -> list[Tensor]:
+    """The first channels together, then each other one alone."""
+    batch, channels, height, width = outputs.shape
+    # Flattening puts channels first in memory, where runtimes split and sum them fastest.
+    parts = outputs.flatten(2).contiguous().split([first] + [1] * (int(channels) - first), 1)
+    return [part.reshape(batch, int(part.shape[1]), height, width) for part in parts]
+
+
+def _conv(inputs: int, outputs: int, kernel: int, stride: int = 1, gain: float = 0.7) -> nn.Conv2d:
+    """`gain` is relative to He's initialisation."""
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2)
+    nn.init.normal_(conv.weight, std=gain * (2 / (inputs * kernel**2)) ** 0.5)
+    nn.init.zeros_(conv.bias)  # type: ignore[arg-type]
+    return conv

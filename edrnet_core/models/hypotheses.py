@@ -1,4 +1,4 @@
-"""Guesses at each cell's inverse depth, for a network to choose among. Nothing here is learned."""
+"""Guesses at inverse depth for a network to choose among, and the evidence that it chooses by. Nothing is learned."""
 
 from __future__ import annotations
 
@@ -6,28 +6,53 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-COUNT = 10
+from edrnet_core.models.network import Maps, normalise
+from edrnet_core.models.planes import blur, dilate, double, erode
+
+FINE_GUESSES, FINE_EVIDENCE = 7, 16  # planes at 1/2 of the image's resolution
+COARSE_GUESSES, COARSE_EVIDENCE = 10, 8  # and at 1/4
+CONTRAST = 0.15  # the relative difference in depth at which evidence is half saturated
 
 
-def hypotheses(returns: Tensor) -> Tensor:
-    """From the planes of `neighbouring_returns`, (B, 5, h, w), to (B, COUNT, h, w) in 1/m.
+def hypotheses(inputs: Maps) -> Maps:
+    """Guesses are in 1/m. Evidence is within about ±2, and does not change with the scene's scale."""
+    linear, above, below, nearest, distance = inputs["cell_returns"].split([1] * 5, 1)
+    share, guided_share, colour_difference = inputs["cell_cues"].split([1] * 3, 1)
+    guided = above * (1 - guided_share) + below * guided_share  # changes depth where the image changes
+    foreground = dilate(linear, 2)
+    closed = erode(foreground, 2)  # covers returns that the LiDAR saw past an object's edge
+    compared = torch.cat([above, below, nearest, foreground, closed, blur(linear)], 1)
+    evidence = [
+        normalise(inputs["cell_rgb"]),
+        *_colour_edges(inputs["cell_rgb"]),
+        2 - 60 / (colour_difference + 20),
+        _contrast(compared, linear),
+        2 / (1 + distance) - 1,
+        16 / (8 + distance) - 1,
+        2 * share - 1,
+        2 * guided_share - 1,
+    ]
+    fine = {"guesses": torch.cat([compared, guided], 1), "evidence": torch.cat(evidence, 1), "distance": distance}
+    return fine | _coarse(
+        F.max_pool2d(linear, 2), *(F.avg_pool2d(plane, 2) for plane in (linear, above, below, guided))
+    )
 
-    The first is the reference that the others are compared with.
-    """
-    linear = returns[:, :1]
-    smooth = _blur(linear)
-    coarse = _blur(F.avg_pool2d(smooth, 4))
-    foreground, background = _dilate(linear, 5), -_dilate(-linear, 5)
-    closed = -_dilate(-foreground, 5)  # covers returns that the LiDAR saw past an object's edge
-    wide = F.interpolate(_dilate(F.max_pool2d(linear, 2), 7), scale_factor=2.0)
-    smoothest = F.interpolate(coarse, scale_factor=4.0, mode="bilinear")
-    return torch.cat([smooth, returns[:, :4], smoothest, foreground, background, closed, wide], 1)
+
+def _coarse(peak: Tensor, linear: Tensor, above: Tensor, below: Tensor, guided: Tensor) -> Maps:
+    foreground, smoothest = dilate(peak, 1), double(blur(F.avg_pool2d(linear, 2)))
+    extremes = foreground, erode(linear, 1), erode(foreground, 1), dilate(foreground, 2)
+    compared = torch.cat([below, guided, blur(linear), smoothest, *extremes], 1)
+    return {"coarse_guesses": torch.cat([linear, above, compared], 1), "coarse_evidence": _contrast(compared, linear)}
 
 
-def _blur(plane: Tensor) -> Tensor:
-    return F.avg_pool2d(plane, 3, stride=1, padding=1, count_include_pad=False)
+def _contrast(guesses: Tensor, reference: Tensor) -> Tensor:
+    difference = guesses - reference
+    return 2 * difference / (difference.abs() + CONTRAST * reference)
 
 
-def _dilate(plane: Tensor, size: int) -> Tensor:
-    rows = F.max_pool2d(plane, (size, 1), stride=1, padding=(size // 2, 0))
-    return F.max_pool2d(rows, (1, size), stride=1, padding=(0, size // 2))
+def _colour_edges(rgb: Tensor) -> list[Tensor]:
+    """Between each cell and the next, across and then down. The root brings out outlines in shadow."""
+    tones = (rgb + 4).sqrt()
+    across = F.pad((tones[..., 1:] - tones[..., :-1]).abs().sum(1, keepdim=True), (0, 1))
+    down = F.pad((tones[:, :, 1:] - tones[:, :, :-1]).abs().sum(1, keepdim=True), (0, 0, 0, 1))
+    return [2 - 6 / (edge + 2) for edge in (across, down)]

@@ -2,49 +2,79 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 
 from edrnet_core.runtime.nearest import nearest_known
 
 CELL = 2  # pixels
+_EVEN_CHANGE = 4  # squared grey levels added to every step, so that a blank image shares depth out evenly
 
 
-def neighbouring_returns(sparse: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """What the returns around each cell say, as five planes, (5, rows, columns).
+class Neighbours:
+    """Finds the return above each cell, the one below it and the nearest, from sparse metres."""
 
-    In 1/m: the line between the returns above and below (exact on a floor at any ring spacing),
-    the return above, the return below and the nearest return. Then the distance to it, in cells.
-    """
-    cells, inverse, row = _one_return_per_cell(sparse, columns)
-    empty = np.ones((rows, columns), bool)
-    empty.ravel()[cells] = False
-    distance, label = nearest_known(empty)
+    def __init__(self, sparse: np.ndarray, rows: int, columns: int) -> None:
+        cells, inverse, row = _one_return_per_cell(sparse, columns)
+        empty = np.ones((rows, columns), bool)
+        empty.ravel()[cells] = False
+        self._distance, label = nearest_known(empty)
+        # Labels count returns in raster order from 1, so the tables start with a spare entry.
+        self._cells, self._inverse, row = (np.concatenate([table[:1], table]) for table in (cells, inverse, row))
+        self._nearest = label.astype(np.intp)
+        cell_row = np.arange(rows, dtype=np.float32)[:, None]
+        self._above, self._below = _above_and_below(label, row.take(self._nearest) - cell_row)
+        self._top, self._bottom = row.take(self._above), row.take(self._below)
+        self._share = _share(cell_row, self._top, self._bottom, least_gap=0.5)
 
-    # Labels count returns in raster order from 1. Both ends of the tables stand for "none".
-    inverse, row = np.pad(inverse, 1), np.pad(row, 1)
-    none_below = len(cells) + 1
-    cell_row = np.arange(rows, dtype=np.float32)[:, None]
+    def returns(self) -> np.ndarray:
+        """(5, rows, columns). In 1/m: the line between the returns above and below (exact on a floor at any ring
+        spacing), the return above, the return below and the nearest return. Then the distance to it, in cells.
+        """
+        planes = np.empty((5, *self._share.shape), np.float32)
+        for plane, source in zip(planes[1:4], (self._above, self._below, self._nearest), strict=True):
+            self._inverse.take(source, out=plane, mode="clip")
+        planes[0] = planes[1] * (1 - self._share) + planes[2] * self._share
+        planes[4] = self._distance
+        return planes
 
+    def cues(self, colours: np.ndarray) -> list[np.ndarray]:
+        """Three planes from the cells' uint8 RGB. How far each cell is from the return above to the one below, 0..1,
+        by rows and then by the change in colour on the way. Then how its colour differs from the nearest's, 0..255.
+        """
+        rows, columns = self._share.shape
+        step = np.zeros((rows, columns), np.float32)
+        step[1:] = cv2.cvtColor(cv2.absdiff(colours[1:], colours[:-1]), cv2.COLOR_RGB2GRAY)
+        change = cv2.blur(step * step + _EVEN_CHANGE, (3, 1))
+        for i in range(1, rows):  # several times faster than cumsum down the columns
+            change[i] += change[i - 1]
+        x = np.tile(np.arange(columns, dtype=np.float32), (rows, 1))
+        top, bottom = (cv2.remap(change, x, y, cv2.INTER_NEAREST) for y in (self._top, self._bottom))
+
+        packed = cv2.cvtColor(colours, cv2.COLOR_RGB2RGBA)
+        at_nearest = packed.view(np.uint32).take(self._cells).take(self._nearest)[..., None].view(np.uint8)
+        difference = cv2.cvtColor(cv2.absdiff(packed, at_nearest), cv2.COLOR_RGBA2GRAY)
+        return [self._share, _share(change, top, bottom, least_gap=1), difference]
+
+
+def _share(here: np.ndarray, top: np.ndarray, bottom: np.ndarray, least_gap: float) -> np.ndarray:
+    share = (here - top) / np.maximum(bottom - top, np.float32(least_gap))
+    return share.clip(0, 1, out=share)
+
+
+def _above_and_below(label: np.ndarray, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Labels of the next return up and down each column, or else the nearest's, which is `offset` rows down."""
     # A return speaks for the stretch of its own row that is nearest to it, which joins up a ring.
-    offset = row.take(label) - cell_row
-    on_ring = np.abs(offset) < 0.5
-    above, below = label * (offset < 0) * on_ring, np.where(on_ring & (offset > 0), label, none_below)
-    np.maximum(above[1:], label[:-1] * on_ring[:-1], out=above[1:])
-    np.minimum(below[:-1], np.where(on_ring[1:], label[1:], none_below), out=below[:-1])
-    for i in range(1, rows):  # several times faster than ufunc.accumulate down the columns
+    on_ring = label * (np.abs(offset) < 0.5)
+    # Negated and unsigned, the earliest label is the greatest, and 0 still stands for none.
+    above, below = on_ring * (offset < 0), (-on_ring * (offset > 0)).view(np.uint32)
+    np.maximum(above[1:], on_ring[:-1], out=above[1:])
+    np.maximum(below[:-1], (-on_ring[1:]).view(np.uint32), out=below[:-1])
+    for i in range(1, len(label)):  # several times faster than ufunc.accumulate down the columns
         np.maximum(above[i], above[i - 1], out=above[i])
-        np.minimum(below[-1 - i], below[-i], out=below[-1 - i])
-    np.copyto(above, label, where=above == 0)
-    np.copyto(below, label, where=below == none_below)
-
-    planes = np.empty((5, rows, columns), np.float32)
-    for plane, source in zip(planes[1:4], (above, below, label), strict=True):
-        inverse.take(source, out=plane, mode="clip")
-    top = row.take(above)
-    share = ((cell_row - top) / np.maximum(row.take(below) - top, 0.5)).clip(0, 1)
-    planes[0] = planes[1] * (1 - share) + planes[2] * share
-    planes[4] = distance
-    return planes
+        np.maximum(below[-1 - i], below[-i], out=below[-1 - i])
+    above, below = (found + label * (found == 0) for found in (above, -below.view(np.int32)))
+    return above.astype(np.intp), below.astype(np.intp)
 
 
 def _one_return_per_cell(sparse: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

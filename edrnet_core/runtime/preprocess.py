@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from edrnet_core.runtime.fill import fill
-from edrnet_core.runtime.neighbours import CELL, neighbouring_returns
+from edrnet_core.runtime.neighbours import CELL, Neighbours
 
 VERSION = 1
 SIZE_MULTIPLE = 32  # pixels; images are padded at the bottom and right, to at least twice this
@@ -30,6 +30,7 @@ CHANNELS = {
     "cell_rgb": 3,
     "cell_canny": 1,
     "cell_returns": 5,
+    "cell_cues": 3,
 }
 
 Tensors = dict[str, np.ndarray]
@@ -75,6 +76,10 @@ class _Sources:
     def _cells(self) -> np.ndarray:
         return cv2.resize(self._rgb, None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA)
 
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self._sparse, *self._cells.shape[:2])
+
     def rgb(self) -> Sequence[np.ndarray]:
         return cv2.split(self._rgb)
 
@@ -100,7 +105,10 @@ class _Sources:
         return _canny(self._cells)
 
     def cell_returns(self) -> np.ndarray:
-        return neighbouring_returns(self._sparse, *self._cells.shape[:2])
+        return self._neighbours.returns()
+
+    def cell_cues(self) -> Sequence[np.ndarray]:
+        return self._neighbours.cues(self._cells)
 
 
 def _canny(rgb: np.ndarray) -> np.ndarray:

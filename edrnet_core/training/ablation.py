@@ -16,8 +16,9 @@ from edrnet_core.evaluation.metrics import Scores
 from edrnet_core.files import read_yaml
 from edrnet_core.training import checkpoints
 from edrnet_core.training.distributed import World
+from edrnet_core.training.learner import Diverged
 from edrnet_core.training.recipe import SIMULATOR, Recipe
-from edrnet_core.training.trainer import Diverged, Trainer, stored_run
+from edrnet_core.training.trainer import Trainer, stored_run
 
 STUDIES: dict[str, Any] = read_yaml(Path(__file__).with_name("ablations.yaml"))
 

@@ -37,11 +37,15 @@ def augment(sample: Sample, recipe: Recipe, rng: Generator) -> Sample:
         sparse = random_points(truth, recipe.points, rng) if recipe.points else sparse
         if sparse.any() and labelled(truth).any():
             rgb = cv2.warpAffine(sample.rgb, warp, (width, height), borderMode=cv2.BORDER_REPLICATE)
-            return Sample(_jitter(rgb, recipe.jitter, rng) if recipe.jitter else rgb, sparse, truth)
+            return Sample(jitter(rgb, recipe.jitter, rng) if recipe.jitter else rgb, sparse, truth)
     raise EdrnetError("No crop of a frame has both input and truth. Use a larger crop.")
 
 
-def _jitter(rgb: np.ndarray, amount: float, rng: Generator) -> np.ndarray:
+def mirror(sample: Sample) -> Sample:
+    return Sample(*(cv2.flip(plane, 1) for plane in (sample.rgb, sample.sparse, sample.truth)))
+
+
+def jitter(rgb: np.ndarray, amount: float, rng: Generator) -> np.ndarray:
     """Brightness, contrast and saturation, each by up to `amount` either way."""
     brightness, contrast, saturation = rng.uniform(1 - amount, 1 + amount, 3)
     grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)

@@ -18,10 +18,12 @@ from edrnet_core.datasets import Dataset, Sample, open_dataset
 from edrnet_core.errors import EdrnetError
 from edrnet_core.runtime.preprocess import pad, prepare
 from edrnet_core.training.augment import augment
+from edrnet_core.training.distributed import World
 from edrnet_core.training.recipe import SIMULATOR, Recipe
 
 HELD_OUT_SHARE = 0.1  # of a plain folder with no val/
 MAX_BAD_IN_A_ROW = 20
+MAX_WORKERS = 16
 SIMULATED_EPOCH = 1000  # steps
 
 _SAMPLES, _ORDER = 2, 4  # streams of random numbers
@@ -31,6 +33,11 @@ Batch = dict[str, Tensor]
 
 class Source(Protocol):
     def draw(self, index: int, rng: Generator) -> Sample: ...
+
+
+class Batches(Protocol):
+    def __getitem__(self, indices: Sequence[int]) -> Batch | str:
+        """A batch or, since a loader's worker would wrap an error in a traceback, its message."""
 
 
 class _StoredSource:
@@ -80,18 +87,20 @@ class TrainingData:
         return self._source.draw(index, np.random.default_rng([self._recipe.seed, index, _SAMPLES]))
 
     def __getitem__(self, indices: Sequence[int]) -> Batch | str:
-        """A batch or, since a loader's worker would wrap an error in a traceback, its message."""
         try:
             return to_batch([self.sample(index) for index in indices], self._inputs)
         except EdrnetError as error:
             return str(error)
 
-    def batches(self, plan: Iterator[Sequence[int]], workers: int, pin: bool) -> Iterator[Batch]:
-        """One batch for each list of indices in `plan`."""
-        for batch in DataLoader(self, None, sampler=plan, num_workers=workers, pin_memory=pin):  # type: ignore[arg-type,var-annotated]
-            if isinstance(batch, str):
-                raise EdrnetError(batch)
-            yield batch
+
+def batches(data: Batches, plan: Iterator[Sequence[int]], world: World, threads: int) -> Iterator[Batch]:
+    """One batch for each list of indices in `plan`."""
+    on_gpu = world.device.type == "cuda"
+    workers = min(threads - 1, MAX_WORKERS) if on_gpu else 0  # on a CPU the network needs every core
+    for batch in DataLoader(data, None, sampler=plan, num_workers=workers, pin_memory=on_gpu):  # type: ignore[arg-type,var-annotated]
+        if isinstance(batch, str):
+            raise EdrnetError(batch)
+        yield batch
 
 
 def to_batch(samples: Sequence[Sample], inputs: Sequence[str]) -> Batch:

@@ -28,9 +28,9 @@ CHECKED_SIZES = ((40, 50), (200, 330))  # neither is the traced one
 ALLOWED_OPERATORS = frozenset(
     """
     Abs Add AveragePool BatchNormalization Cast Clip Concat Constant ConstantOfShape Conv ConvTranspose Div Equal Erf
-    Expand Gather GatherElements Greater GridSample Identity LayerNormalization Less Log MatMul MaxPool Min Mul Neg Pow
-    Range Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape Resize ScatterElements Shape Sigmoid Slice Softmax
-    Split Sqrt Squeeze Sub Tanh TopK Transpose Unsqueeze Where
+    Expand Gather GatherElements Greater GridSample Identity LayerNormalization Less Log MatMul Max MaxPool Min Mul Neg
+    Pad Pow Range Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape Resize ScatterElements Shape Sigmoid
+    Slice Softmax Split Sqrt Squeeze Sub Tanh TopK Transpose Unsqueeze Where
     """.split()  # noqa: SIM905
 )
 

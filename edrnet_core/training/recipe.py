@@ -48,6 +48,7 @@ class Recipe:
     epochs: int = 1
     steps: int = 0
     batch_size: int = 8
+    optimizer: str = "adamw"
     learning_rate: float = 0.001
     beta2: float = 0.999
     weight_decay: float = 0.01
@@ -82,6 +83,7 @@ class Recipe:
             },
             "scale": (len(self.scale) == 2 and 0 < self.scale[0] <= self.scale[1], "[LEAST, MOST], above 0"),
             "lines": (bool(self.lines) and set(self.lines) <= set(LINE_COUNTS), f"a list from {list(LINE_COUNTS)}"),
+            "optimizer": (self.optimizer in ("adamw", "muon"), "adamw or muon"),
             "schedule": (self.schedule in ("halving", "linear"), "halving or linear"),
             "precision": (self.precision in ("auto", "fp32", "bf16", "fp16"), "auto, fp32, bf16 or fp16"),
         }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import lru_cache, partial
 
 import cv2
@@ -15,8 +14,10 @@ from edrnet_core.datasets.sample import Dataset, Entry, Sample
 from edrnet_core.errors import EdrnetError
 from edrnet_core.simulation.camera import View
 from edrnet_core.simulation.frames import random_sample, random_view
+from edrnet_core.training.augment import mirror
 from edrnet_core.training.recipe import Recipe
 
+BEYOND_FIELD_SHARE = 0.06  # of samples are labelled where the sensor does not look, so that confidence falls there
 _FAR = 1e9  # metres
 _VIEWS, _VALIDATION = 1, 3  # streams of random numbers, apart from those of `edrnet simulate`
 
@@ -36,8 +37,10 @@ class SimulatedSource:
         self._views = _render(recipe.seed, recipe.views, recipe.view_size, threads)
 
     def draw(self, index: int, rng: Generator) -> Sample:
-        sample = random_sample(self._views[rng.integers(len(self._views))], rng, *self._crop)
-        return replace(sample, truth=favour_foreground(sample.truth))
+        view, (height, width) = self._views[rng.integers(len(self._views))], self._crop
+        sample = random_sample(view, rng, height, width, beyond_field=rng.random() < BEYOND_FIELD_SHARE)
+        sample = Sample(sample.rgb, sample.sparse, favour_foreground(sample.truth))
+        return mirror(sample) if rng.random() < 0.5 else sample
 
 
 def validation_set(recipe: Recipe) -> Dataset:
@@ -49,12 +52,13 @@ def validation_set(recipe: Recipe) -> Dataset:
 def favour_foreground(truth: np.ndarray) -> np.ndarray:
     """Label each pixel with the near side of what it covers, as a LiDAR's wide beam and a z-buffer do.
 
-    Outlines grow by one pixel, and slopes come nearer by a third of one.
+    Outlines grow by a pixel, and deep ones by two along the rings. Slopes come nearer by a sixth of a pixel.
     """
     known = truth > 0
-    nearest = cv2.erode(np.where(known, truth, _FAR).clip(max=_FAR), np.ones((3, 3), np.uint8))
-    on_outline = (truth > 1.1 * nearest) & (nearest < _FAR)
-    return np.where(on_outline, nearest, (0.7 * truth + 0.3 * nearest) * known)
+    depth = np.where(known, truth, _FAR).clip(max=_FAR)
+    beside, along_ring = (cv2.erode(depth, np.ones((3, width), np.uint8)) for width in (3, 5))
+    labels = np.where((truth > 1.15 * beside) & (beside < _FAR), beside, (0.85 * truth + 0.15 * beside) * known)
+    return np.where((truth > 1.3 * along_ring) & (along_ring < _FAR), along_ring, labels)
 
 
 @lru_cache(maxsize=3)  # the runs of an ablation share the views of each seed
@@ -67,4 +71,4 @@ def _render(seed: int, count: int, size: tuple[int, int], threads: int) -> list[
 @lru_cache(maxsize=256)
 def _validation_frame(index: int, size: tuple[int, int]) -> Sample:
     rng = np.random.default_rng([0, index, _VALIDATION])
-    return random_sample(random_view(rng, *size), rng, *size)
+    return random_sample(random_view(rng, *size), rng, *size, beyond_field=False)

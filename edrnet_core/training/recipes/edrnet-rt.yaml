@@ -3,17 +3,18 @@ model: edrnet-rt
 licence: Apache-2.0
 
 data: simulator
-views: 3000
+views: 5000
 view_size: [256, 384]
-crop: [160, 224]
+crop: [192, 192]
 validation_frames: 100
-validate_every: 10000  # only at the end: the schedule is made for its last step
+validate_every: 28000  # only at the end: the schedule is made for its last step
 
 loss: relative_roots
-steps: 10000
-batch_size: 8
-learning_rate: 0.005
-beta2: 0.98
-weight_decay: 0.02
+steps: 28000
+batch_size: 6
+optimizer: muon
+learning_rate: 0.002
+beta2: 0.99
+weight_decay: 0.05
 schedule: linear
 clip_norm: 0.5

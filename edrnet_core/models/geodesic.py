@@ -1,0 +1,27 @@
+"""Averaging along paths that do not cross an object's outline."""
+
+from __future__ import annotations
+
+from torch import Tensor
+
+from edrnet_core.models.planes import COLUMNS, ROWS, shift
+
+STRIDES = (1, 2, 4, 8, 16)  # cells; together they reach 31 each way
+
+
+def geodesic_mean(values: Tensor, weights: Tensor, across: Tensor, down: Tensor) -> Tensor:
+    """Each cell's mean of the values around it, by their weights and by how open the way to them is.
+
+    All are (B, 1, h, w). `across` and `down`, 0..1, are the gates between each cell and the next. A longer
+    stride's gate is the product of those along it, so one closed gate stops every stride.
+    """
+    total, gates = values * weights, {COLUMNS: across, ROWS: down}
+    for stride in STRIDES:
+        for axis, ahead in gates.items():
+            behind = shift(ahead, -stride, axis)
+            total, weights = (
+                plane + ahead * shift(plane, stride, axis) + behind * shift(plane, -stride, axis)
+                for plane in (total, weights)
+            )
+            gates[axis] = ahead * shift(ahead, stride, axis)
+    return total / weights
