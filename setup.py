@@ -29,6 +29,7 @@ setup(
         "train": [
             "numba>=0.59",
             "h5py",
+            "kiss-icp>=1.2",
             "matplotlib>=3.5",
             "onnx>=1.16",
             "safetensors>=0.4",

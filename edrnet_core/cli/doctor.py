@@ -11,8 +11,7 @@ import yaml
 from edrnet_core.cli import common
 from edrnet_core.cli.output import new_output
 from edrnet_core.errors import EdrnetError
-from edrnet_core.evaluation.doctor import Examination, diagnose
-from edrnet_core.health.findings import Level
+from edrnet_core.evaluation.doctor import EXAMINED_SECONDS, Examination, diagnose
 from edrnet_core.pipeline.frame import completer_for
 from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.inputs import Inputs
@@ -29,7 +28,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
     parser.add_argument(
-        "--seconds", type=common.count, default=20, help="how much of the start to examine (default: %(default)s)"
+        "--seconds",
+        type=common.count,
+        default=EXAMINED_SECONDS,
+        help="how much of the start to examine (default: %(default)s)",
     )
     common.add_topics(parser)
     common.add_settings(parser)
@@ -81,8 +83,7 @@ def run(arguments: Namespace) -> None:
         arguments, content | {"findings": [asdict(each) | {"level": each.level.name} for each in findings]}, *lines
     )
     if not given.works:
-        cause = next(finding.message for finding in given.findings if finding.level == Level.ERROR)
-        raise EdrnetError(f"This recording will not work as it is. {cause}")
+        raise EdrnetError(f"This recording will not work as it is. {given.fault}")
 
 
 def _save(folder: Path, given: Examination, last: Examination) -> None:

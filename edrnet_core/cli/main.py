@@ -16,6 +16,7 @@ from edrnet_core.errors import EdrnetError
 COMMANDS = {
     "complete": "complete a recording into a ROS 2 bag",
     "doctor": "say whether a recording will work and, if not, what to change",
+    "adapt": "fine-tune the model on recordings that have no ground truth",
     "evaluate": "score a model on a data set, beside classical",
     "bench": "time the pipeline, stage by stage",
     "engine": "build the TensorRT engine ahead of first use",
@@ -26,7 +27,7 @@ COMMANDS = {
     "export": "turn a checkpoint into a model file",
 }
 _EXTRAS = {"numba": "sim", "lpips": "lpips"} | dict.fromkeys(
-    ("torch", "safetensors", "onnx", "tensorboard", "h5py", "matplotlib"), "train"
+    ("torch", "safetensors", "onnx", "tensorboard", "h5py", "matplotlib", "kiss_icp"), "train"
 )
 
 

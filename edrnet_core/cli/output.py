@@ -20,13 +20,13 @@ def new_output(
     Even with `overwrite`, neither an input nor a folder with other things in it is replaced.
     `contents` are patterns for the files that the command writes; without them its output is one file.
     """
-    _check(target, overwrite, sources, contents)
+    check_output(target, overwrite, sources, contents)
     with staged(target) as draft:
         yield draft
-        _check(target, overwrite, sources, contents)  # much can happen during a long run
+        check_output(target, overwrite, sources, contents)  # much can happen during a long run
 
 
-def _check(target: Path, overwrite: bool, sources: Sequence[Path], contents: Sequence[str]) -> None:
+def check_output(target: Path, overwrite: bool, sources: Sequence[Path], contents: Sequence[str] = ()) -> None:
     if not target.exists():
         return
     if not overwrite:

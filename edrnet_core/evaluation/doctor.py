@@ -20,6 +20,7 @@ from edrnet_core.recordings.playback import Playback
 from edrnet_core.sensors.messages import SECOND
 from edrnet_core.settings import Settings
 
+EXAMINED_SECONDS = 20
 SCORED_FRAMES = 20
 MAX_REPAIRS = 3
 
@@ -34,23 +35,30 @@ class Examination:
 
     @property
     def works(self) -> bool:
-        return all(finding.level < Level.ERROR for finding in self.findings)
+        return not self.fault
+
+    @property
+    def fault(self) -> str:
+        return next((finding.message for finding in self.findings if finding.level == Level.ERROR), "")
 
 
 def diagnose(inputs: Inputs, settings: Settings, completer: Completer, seconds: float) -> list[Examination]:
     """The recording as given, and then again after each round of the settings that its errors suggest."""
-    rounds = [_examine(inputs, settings, completer, seconds)]
+    rounds = [examine(inputs, settings, completer, seconds)]
     while not rounds[-1].works and len(rounds) <= MAX_REPAIRS:
         changes = next(
             (each.settings for each in rounds[-1].findings if each.level == Level.ERROR and each.settings), None
         )
         if not changes:
             break
-        rounds.append(_examine(inputs, replace(rounds[-1].settings, **changes), completer, seconds))
+        rounds.append(examine(inputs, replace(rounds[-1].settings, **changes), completer, seconds))
     return rounds
 
 
-def _examine(inputs: Inputs, settings: Settings, completer: Completer, seconds: float) -> Examination:
+def examine(
+    inputs: Inputs, settings: Settings, completer: Completer, seconds: float, scored: bool = True
+) -> Examination:
+    """The first `seconds` of the recording. Its accuracy is measured only if `scored`."""
     result, playback, once = Examination(settings), Playback(inputs, settings), SayOnce()
     completers = {settings.model: completer, CLASSICAL: Completer(CLASSICAL)}
     scores: dict[str, list[Scores]] = {name: [] for name in completers}
@@ -70,7 +78,7 @@ def _examine(inputs: Inputs, settings: Settings, completer: Completer, seconds: 
                 result.facts["working size"] = f"{frame.camera.width}×{frame.camera.height}"
                 _ = frame.completion
                 result.findings += [Finding(Level.WARN, completer.mismatch)] * bool(completer.mismatch)
-            if frame.job.arrival >= due and (sample := withhold_rings(frame)):
+            if scored and frame.job.arrival >= due and (sample := withhold_rings(frame)):
                 due = frame.job.arrival + round(seconds * SECOND / SCORED_FRAMES)
                 for name, each in completers.items():
                     scores[name].append(score(each.complete(sample.rgb, sample.sparse).depth, sample.truth))

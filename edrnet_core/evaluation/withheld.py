@@ -18,7 +18,7 @@ _DEPTH_IMAGE_ROWS = 4
 def withhold_rings(frame: Frame) -> Sample | None:
     """None if either half has no point in view. Returns hidden from the camera are not truth."""
     seen, pixels = in_view(frame.moved, frame.camera)
-    rings = pixels // frame.camera.width // _DEPTH_IMAGE_ROWS if frame.job.depth_lens else _rings(frame, seen)
+    rings = _rings(frame, seen, pixels)
     even, odd = (project(frame.moved[seen[rings % 2 == parity]], frame.camera) for parity in (0, 1))
     truth = np.where(odd.sparse == frame.sparse, odd.sparse, 0)
     if not (even.sparse.any() and truth.any()):
@@ -26,8 +26,19 @@ def withhold_rings(frame: Frame) -> Sample | None:
     return Sample(frame.rgb, visible_depth(even, frame.lidar_origin, frame.camera), truth, frame.camera)
 
 
-def _rings(frame: Frame, seen: np.ndarray) -> np.ndarray:
-    """Each point's ring, counted upwards."""
+def ring_numbers(frame: Frame) -> np.ndarray:
+    """int16 (H, W): the ring of each pixel's nearest return, from 0."""
+    seen, pixels = in_view(frame.moved, frame.camera)
+    rings, wins = _rings(frame, seen, pixels), frame.moved[seen, 2] == frame.scan.sparse.take(pixels)
+    numbers = np.zeros(frame.scan.sparse.shape, np.int16)
+    numbers.put(pixels[wins], (rings - rings.min())[wins])
+    return numbers
+
+
+def _rings(frame: Frame, seen: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """The ring of each point in view, in order of elevation."""
+    if frame.job.depth_lens:
+        return pixels // frame.camera.width // _DEPTH_IMAGE_ROWS
     x, y, z = frame.points[seen].T
     elevation = np.arctan2(z, np.hypot(x, y))
     if any(field.name == "ring" for field in frame.job.scan.fields):

@@ -135,15 +135,16 @@ class Assembler:
         lens, mounting = self.lens(), self._mounting(*frames, image.stamp)
         depth_lens = None if is_cloud(scan.message) else self._depth_lens(lens, frames)
         try:
-            sweep, source = self._sweep(image, scan, mounting, slack=0 if patient else EXTRAPOLATION)
+            sweep, place, source = self._sweep(image, scan, mounting, slack=0 if patient else EXTRAPOLATION)
             motion = f"on, from {source}{_timing_note(scan.message)}"
         except EdrnetError as error:
             if patient and isinstance(error, NotYet):
                 raise
-            sweep, motion = None, f"off: {error}"
-        return Job(image.message, scan.message, image.stamp, lens, mounting, sweep, motion, depth_lens, since)
+            sweep, place, motion = None, None, f"off: {error}"
+        return Job(image.message, scan.message, image.stamp, lens, mounting, sweep, motion, depth_lens, since, place)
 
-    def _sweep(self, image: Timed, scan: Timed, mounting: np.ndarray, slack: int) -> tuple[Sweep, str]:
+    def _sweep(self, image: Timed, scan: Timed, mounting: np.ndarray, slack: int) -> tuple[Sweep, np.ndarray, str]:
+        """The sweep, `world_from_camera`, and what they are known from."""
         camera, lidar = image.message.header.frame_id, scan.message.header.frame_id
         of_lidar = self._motion.track(lidar, *[camera] * self._tree.joins(camera, lidar))
         if not (track := of_lidar or self._motion.track(camera)):
@@ -154,9 +155,11 @@ class Assembler:
             if np.abs(in_tf - mounting)[:3, :3].max() > 0.2 and in_tf[1, 2] < -0.8:
                 raise EdrnetError("TF contradicts the extrinsic parameter, so one sensor's frame is wrong. Correct TF")
         start, end = self._crossing(scan.message, scan.stamp)
-        stamps = (scan.stamp + round(time * SECOND) for time in (start, (start + end) / 2, end))
-        moves = np.array([track.between(stamp, image.stamp, slack) for stamp in stamps])
-        return Sweep(start, end, mounting @ moves if of_lidar else moves @ mounting), track.source
+        stamps = [scan.stamp + round(time * SECOND) for time in (start, (start + end) / 2, end)]
+        here, moves = track.since(stamps, image.stamp, slack)
+        if of_lidar:
+            return Sweep(start, end, mounting @ moves), here @ np.linalg.inv(mounting), track.source
+        return Sweep(start, end, moves @ mounting), here, track.source
 
     def _depth_lens(self, lens: Lens, frames: tuple[str, str]) -> Lens:
         if "depth_info" in self._infos:

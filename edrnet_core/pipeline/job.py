@@ -28,3 +28,4 @@ class Job:
     motion: str = "off"  # whether motion is compensated, and from what or why not
     depth_lens: Lens | None = None  # of the scan, if it is a depth image
     arrival: int = 0  # of the later message, on the caller's clock, nanoseconds
+    world_from_camera: np.ndarray | None = None  # (4, 4) at the stamp, where the robot's motion is known

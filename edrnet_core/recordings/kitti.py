@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +13,10 @@ from edrnet_core.recordings.pictures import read_rgb
 from edrnet_core.recordings.recording import ENCODER, Record, Topic, skipping_damage
 from edrnet_core.sensors.messages import CAMERA_INFO, IMAGE, POINT_CLOUD, TF_MESSAGE, Message, camera_info_topic
 from edrnet_core.sensors.pinhole import Pinhole
+from edrnet_core.sensors.poses import pose
 
 CAMERA_CALIBRATION = "calib_cam_to_cam.txt"
+EARTH_RADIUS = 6_378_137.0  # metres
 SCANS, SCAN_TOPIC, SCAN_FRAME = "velodyne_points", "/kitti/velodyne_points", "velodyne"
 
 
@@ -28,6 +30,7 @@ def find_drive(path: Path) -> Path | None:
 
 class KittiDrive:
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._files = {SCAN_TOPIC: _timed_files(path / SCANS, "bin")}
         self._kinds = {SCAN_TOPIC: POINT_CLOUD}
         self._cameras: dict[str, tuple[Pinhole, np.ndarray]] = {}
@@ -39,6 +42,17 @@ class KittiDrive:
         self.topics = {topic: Topic(self._kinds[topic], len(files)) for topic, files in self._files.items()}
         self.topics["/tf_static"] = Topic(TF_MESSAGE, len(self._cameras))
         self.default_image = "/kitti/image_02/image_rect" if "image_02" in self._cameras else None
+
+    @cached_property
+    def lidar_poses(self) -> dict[int, np.ndarray]:
+        """`world_from_lidar` by each scan's stamp, from the oxts. It is empty for a drive that has none."""
+        mounting = _calibration_folder(self._path) / "calib_imu_to_velo.txt"
+        files = {time: self._path / "oxts/data" / f"{scan.stem}.txt" for time, scan in self._files[SCAN_TOPIC]}
+        fixes = {time: _fix(file) for time, file in files.items() if file.is_file()}
+        if not fixes or not mounting.is_file():
+            return {}
+        origin, imu_from_lidar = next(iter(fixes.values())), np.linalg.inv(_rigid(mounting))
+        return {time: _world_from_imu(fix, origin) @ imu_from_lidar for time, fix in fixes.items()}
 
     def read(self, topics: Collection[str]) -> Iterator[Record]:
         if "/tf_static" in topics:
@@ -82,13 +96,35 @@ def _timed_files(folder: Path, suffix: str) -> list[tuple[int, Path]]:
 
 def _calibration(drive: Path, number: str) -> tuple[Pinhole, np.ndarray]:
     """A rectified camera and its `camera_from_lidar`."""
-    folder = drive if (drive / CAMERA_CALIBRATION).is_file() else drive.parent
-    cameras, lidar = folder / CAMERA_CALIBRATION, folder / "calib_velo_to_cam.txt"
+    cameras, lidar = (_calibration_folder(drive) / name for name in (CAMERA_CALIBRATION, "calib_velo_to_cam.txt"))
     projection, rectification = _matrix(cameras, f"P_rect_{number}", 3, 4), _matrix(cameras, "R_rect_00", 3, 3)
-    camera_from_lidar = np.eye(4)
-    camera_from_lidar[:3] = rectification @ np.hstack([_matrix(lidar, "R", 3, 3), _matrix(lidar, "T", 3, 1)])
+    camera_from_lidar = _rigid(lidar)
+    camera_from_lidar[:3] = rectification @ camera_from_lidar[:3]
     camera_from_lidar[:3, 3] += np.linalg.solve(projection[:, :3], projection[:, 3])  # from camera 0 to this one
     return rectified_camera(cameras, number), camera_from_lidar
+
+
+def _calibration_folder(drive: Path) -> Path:
+    return drive if (drive / CAMERA_CALIBRATION).is_file() else drive.parent
+
+
+def _rigid(file: Path) -> np.ndarray:
+    return np.block([[_matrix(file, "R", 3, 3), _matrix(file, "T", 3, 1)], [np.eye(4)[3]]])
+
+
+def _fix(file: Path) -> np.ndarray:
+    """Latitude and longitude in degrees, altitude in metres, and roll, pitch and yaw in radians."""
+    numbers = " ".join(_lines(file)).split()[:6]
+    try:
+        return np.asarray_chkfinite(numbers, float).reshape(6)
+    except ValueError as error:
+        raise EdrnetError(f"{file} is malformed. Restore it from the drive's archive.") from error
+
+
+def _world_from_imu(fix: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """In metres east, north and up of the `origin` fix."""
+    north, east = EARTH_RADIUS * np.radians(fix[:2] - origin[:2])
+    return pose((east * np.cos(np.radians(origin[0])), north, fix[2] - origin[2]), *fix[:2:-1])
 
 
 def rectified_camera(calibration: Path, number: str) -> Pinhole:

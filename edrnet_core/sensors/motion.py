@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,12 +47,14 @@ class Track:
     source: str  # in words
     world_from_frame: Callable[[int, int], np.ndarray]  # at a time, extrapolating by at most some slack
 
-    def between(self, then: int, now: int, slack: int) -> np.ndarray:
-        """`frame_now_from_frame_then`."""
-        moved = np.linalg.inv(self.world_from_frame(now, slack)) @ self.world_from_frame(then, slack)
-        if np.linalg.norm(moved[:3, 3]) > 0.5 + 100 * abs(now - then) / SECOND:
+    def since(self, stamps: Sequence[int], now: int, slack: int) -> tuple[np.ndarray, np.ndarray]:
+        """`world_from_frame_now`, and `frame_now_from_frame_then` for each of the stamps, (N, 4, 4)."""
+        here = self.world_from_frame(now, slack)
+        moves = np.linalg.inv(here) @ np.array([self.world_from_frame(then, slack) for then in stamps])
+        seconds = np.abs(np.subtract(stamps, now)) / SECOND
+        if (np.linalg.norm(moves[:, :3, 3], axis=1) > 0.5 + 100 * seconds).any():
             raise EdrnetError("The robot's pose jumped. Publish a continuous odom frame, as REP 105 asks.")
-        return moved
+        return here, moves
 
 
 class Motion:

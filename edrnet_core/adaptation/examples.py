@@ -1,0 +1,82 @@
+"""One frame of a recording, kept compactly, and the samples that it gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from edrnet_core.datasets import Sample
+from edrnet_core.evaluation.withheld import ring_numbers
+from edrnet_core.pipeline.frame import Frame
+from edrnet_core.sensors.pinhole import Pinhole
+
+LEAST_GATHERED = 0.5  # labels from other scans, over the frame's own returns, for them to stand alone as truth
+
+
+@dataclass(frozen=True)
+class Depths:
+    """The pixels of a depth map that have a value."""
+
+    pixels: np.ndarray  # int32 (N,), flat and ascending
+    metres: np.ndarray  # float32 (N,)
+
+    @classmethod
+    def of(cls, depth: np.ndarray) -> Depths:
+        pixels = np.flatnonzero(depth > 0)
+        return cls(pixels.astype(np.int32), depth.take(pixels))
+
+    def where(self, kept: np.ndarray) -> Depths:
+        return Depths(self.pixels[kept], self.metres[kept])
+
+    def image(self, camera: Pinhole) -> np.ndarray:
+        depth = np.zeros(camera.height * camera.width, np.float32)
+        depth[self.pixels] = self.metres
+        return depth.reshape(camera.height, camera.width)
+
+
+@dataclass
+class Example:
+    stamp: int
+    camera: Pinhole
+    rgb: np.ndarray  # uint8 (H, W, 3)
+    returns: Depths  # hidden ones too
+    rings: np.ndarray  # (N,), of each return
+    visible: np.ndarray  # bool (N,): whether the pipeline hands the return to the network
+    gathered: Depths  # labels from neighbouring scans, at pixels that have no return
+
+    @classmethod
+    def of(cls, frame: Frame) -> Example:
+        returns = Depths.of(frame.scan.sparse)
+        rings, visible = ring_numbers(frame).take(returns.pixels), frame.sparse.take(returns.pixels) > 0
+        rgb = np.array(frame.rgb)  # not a view, which would keep the whole message alive
+        return cls(frame.job.stamp, frame.camera, rgb, returns, rings, visible, returns.where(np.zeros(0, int)))
+
+    @property
+    def is_labelled(self) -> bool:
+        return len(self.gathered.pixels) >= LEAST_GATHERED * self.visible.sum()
+
+    def exam(self) -> Sample:
+        """A sample whose truth has none of its input: the gathered labels or, lacking them, every second ring."""
+        given = self.visible if self.is_labelled else self.visible & (self.rings % 2 == 0)
+        truth = self.gathered if self.is_labelled else self.returns.where(self.visible & ~given)
+        return Sample(self.rgb, self.returns.where(given).image(self.camera), truth.image(self.camera), self.camera)
+
+    def exercise(self, rng: Generator) -> Sample:
+        """The whole scan, some of its rings or some of its points as input, and all that is known as truth."""
+        given, truth = self._thinned(rng), self.gathered.image(self.camera)
+        known = self.returns.where(self.visible & ~given)
+        truth.put(known.pixels, known.metres)
+        if rng.random() < 0.7:  # hidden returns stay now and then, as callers of `Completer` may leave them
+            given &= self.visible
+        return Sample(self.rgb, self.returns.where(given).image(self.camera), truth, self.camera)
+
+    def _thinned(self, rng: Generator) -> np.ndarray:
+        chance = rng.random()
+        if chance < 0.6 and self.is_labelled:
+            return np.ones(len(self.rings), bool)
+        if chance < 0.3 or chance > 0.92:
+            return rng.random(len(self.rings)) < rng.uniform(0.4, 0.9)
+        stride = 4 if self.rings.max() >= 24 and rng.random() < 0.4 else 2
+        return self.rings % stride == rng.integers(stride)

@@ -1,0 +1,124 @@
+"""Fine-tuning against the clock, on a rig's examples mixed with simulated frames."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from tqdm import tqdm
+
+from edrnet_core.adaptation.examples import Example
+from edrnet_core.datasets import Sample
+from edrnet_core.errors import EdrnetError
+from edrnet_core.models.weights import restore
+from edrnet_core.runtime import domain
+from edrnet_core.runtime.model_file import ModelFile
+from edrnet_core.training import checkpoints
+from edrnet_core.training.augment import jitter, mirror
+from edrnet_core.training.data import Batch, batches, to_batch
+from edrnet_core.training.distributed import World
+from edrnet_core.training.learner import Learner
+from edrnet_core.training.recipe import Recipe
+from edrnet_core.training.simulated import SimulatedSource
+
+SIMULATED_EVERY = 3  # one sample in this many is simulated, so that other rigs are not forgotten
+LEAST_POINTS = 8  # in a crop's input, and in its truth
+ATTEMPTS = 200
+CHECKPOINT_SECONDS = 15
+
+
+class Mixture:
+    """Sample `i` depends on `i` alone."""
+
+    def __init__(self, examples: Sequence[Example], recipe: Recipe, inputs: Sequence[str], threads: int) -> None:
+        self._examples, self._crop, self._inputs = examples, recipe.crop, inputs
+        self._simulated = SimulatedSource(recipe, threads)
+
+    def __getitem__(self, indices: Sequence[int]) -> Batch | str:
+        try:
+            return to_batch([self._sample(index, np.random.default_rng(index)) for index in indices], self._inputs)
+        except EdrnetError as error:
+            return str(error)
+
+    def _sample(self, index: int, rng: Generator) -> Sample:
+        if index % SIMULATED_EVERY == 0:
+            return self._simulated.draw(index, rng)
+        for _ in range(ATTEMPTS):
+            example = self._examples[int(rng.integers(len(self._examples)))]
+            sample, window = example.exercise(rng), self._window(example, rng)
+            crop = Sample(jitter(sample.rgb[window], 0.25, rng), sample.sparse[window], sample.truth[window])
+            if min(np.count_nonzero(crop.sparse), np.count_nonzero(crop.truth)) >= LEAST_POINTS:
+                return mirror(crop) if rng.random() < 0.5 else crop
+        raise EdrnetError("The scan is too sparse in the image to learn from. Lower max_pixels in --config.")
+
+    def _window(self, example: Example, rng: Generator) -> tuple[slice, ...]:
+        """Around a return. Far ones are likelier, since that is where most of the error is."""
+        drawn = rng.integers(len(example.returns.pixels), size=3)
+        centre = divmod(
+            int(example.returns.pixels[drawn[example.returns.metres[drawn].argmax()]]), example.camera.width
+        )
+        starts = (np.array(centre) - rng.uniform(0.1, 0.6, 2) * self._crop).astype(int)
+        starts = starts.clip(0, np.subtract(example.rgb.shape[:2], self._crop))
+        return tuple(slice(start, start + side) for start, side in zip(starts, self._crop, strict=True))
+
+
+class Tuner(Learner):
+    """Continues from `checkpoint` if there is one. `facts` identify the run, and are stored with it."""
+
+    def __init__(self, base: ModelFile, recipe: Recipe, world: World, checkpoint: Path, facts: dict[str, Any]) -> None:
+        super().__init__(recipe, world)
+        self._base, self._checkpoint, self._facts, self.seconds = base, checkpoint, facts, 0.0
+        self._trained_for = base.manifest.trained_for
+        if checkpoint.exists():
+            stored = ModelFile.load(checkpoint)
+            checkpoints.resume(stored, self.network, self.optimizer)
+            self.step, self.seconds = (stored.manifest.training[key] for key in ("step", "seconds"))
+        else:
+            self.network.load_state_dict(restore(base).state_dict())
+
+    def run(self, examples: Sequence[Example], deadline: float, threads: int) -> None:
+        """Train until the monotonic `deadline`, less what an interrupted run has already spent."""
+        if not self.network.trunk.scale_free:
+            self._trained_for = domain.describe([example.exam().sparse for example in examples[::10]], False)
+        torch.set_num_threads(threads)
+        source = batches(
+            Mixture(examples, self.recipe, self.network.inputs, threads), self._plan(), self.world, threads
+        )
+        saved, start = self.seconds, time.monotonic() - self.seconds
+        total = deadline - time.monotonic()
+        layout = "{l_bar}{bar}| {remaining} left{postfix}"
+        with tqdm(None, "Learning", max(total, 1), initial=min(saved, total), bar_format=layout, disable=None) as bar:
+            while self.seconds < total:
+                loss = self.learn([next(source) for _ in range(self.passes)], self.seconds / total)
+                self.seconds = time.monotonic() - start
+                bar.set_postfix(step=self.step, loss=f"{loss:.3f}", refresh=False)
+                bar.update(min(self.seconds, total) - bar.n)
+                if self.seconds > saved + CHECKPOINT_SECONDS or self.seconds >= total:
+                    self.capture(self.optimizer).save(self._checkpoint)
+                    saved = self.seconds
+
+    def capture(self, optimizer: torch.optim.Optimizer | None = None) -> ModelFile:
+        training = {"recipe": self.recipe.essentials(), "step": self.step, "seconds": self.seconds, **self._facts}
+        return checkpoints.capture(
+            self.recipe.model, self.network, optimizer, trained_for=self._trained_for, training=training
+        )
+
+    def _plan(self) -> Iterator[range]:
+        size = self.recipe.batch_size // self.passes
+        return (range(first, first + size) for first in count(self.step * self.recipe.batch_size, size))
+
+
+def recipe_for(base: ModelFile, examples: Sequence[Example], seconds: float) -> Recipe:
+    """The `adapt` recipe, fitted to this model, these images and this much time."""
+    recipe, manifest = Recipe.load("adapt"), base.manifest
+    smallest = np.min([example.rgb.shape[:2] for example in examples], axis=0)
+    crop = tuple(int(side) for side in np.minimum(recipe.crop, smallest))
+    views = int(np.clip(seconds, 20, recipe.views))
+    return replace(recipe, model=manifest.architecture, model_config=manifest.config, crop=crop, views=views)
