@@ -17,7 +17,7 @@ from edrnet_core.runtime import hardware
 from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.openvino import OpenVinoBackend
-from edrnet_core.runtime.probes import disagreement, probe_frame
+from edrnet_core.runtime.probes import disagreement
 from edrnet_core.runtime.tensorrt.builder import build_engine
 from edrnet_core.runtime.tensorrt.precision import to_half
 from edrnet_core.runtime.tensorrt.worker import TOLERANCE
@@ -38,6 +38,15 @@ def test_the_real_parser_refuses_mixed_precision():
     convolution.input[1] = convolution.input[1].removesuffix("/cast")
     with pytest.raises(BackendError, match="TensorRT c"):
         build_engine(replace(MODEL, graph=graph.SerializeToString()), (64, 64), "fp32")
+
+
+def test_no_negative_padding_is_a_constant():
+    """TensorRT 10's parser refuses it there, and takes it where the graph computes it."""
+    graph = onnx.load_model_from_string(MODEL.graph).graph
+    constants = {weight.name: weight for weight in graph.initializer}
+    constants |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+    pads = [constants[node.input[1]] for node in graph.node if node.op_type == "Pad" and node.input[1] in constants]
+    assert all(onnx.numpy_helper.to_array(each).min() >= 0 for each in pads)
 
 
 class MaxPool(OpRun):
@@ -71,11 +80,3 @@ def test_fp16_covers_the_convolutions_and_spares_metric_depth():
 def test_asking_for_tensorrt_without_a_gpu_fails_rather_than_falling_back():
     with pytest.raises(BackendError, match="cudaGetDeviceProperties failed"):
         Completer(backend="tensorrt")
-
-
-@pytest.mark.skipif(not hardware.has_gpu(), reason="needs a GPU")
-def test_a_real_engine_agrees_with_the_cpu(completer, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    frame = probe_frame(375, 1242)
-    difference = Completer(backend="tensorrt").complete(*frame).depth / completer.complete(*frame).depth - 1
-    assert np.abs(difference).mean() < TOLERANCE

@@ -12,8 +12,10 @@ require("onnx")
 from edrnet_core import Completer
 from edrnet_core.runtime import hardware
 from edrnet_core.runtime.backend import BackendError
+from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.probes import probe_frame
 from edrnet_core.runtime.tensorrt import backend, cache, library
+from edrnet_core.runtime.tensorrt.engine import Engine
 
 FRAME = probe_frame(64, 96)
 
@@ -75,6 +77,13 @@ def test_a_wrong_fp16_engine_gives_way_to_fp32(builds, completer, monkeypatch, c
     assert "differs from the FP32 reference" in caplog.text
     run("tensorrt")
     assert builds == ["fp16", "fp32"]
+
+
+def test_a_shape_that_the_engine_refuses_is_an_error(monkeypatch):
+    monkeypatch.setenv("GPU_STAND_IN", "wrong-shape")
+    model = ModelFile.load("edrnet-rt")
+    with pytest.raises(BackendError, match="refuses the shape"):
+        Engine(b"plan" + model.graph, model.manifest, (64, 96))
 
 
 @pytest.mark.parametrize(("behaviour", "cause"), [("old", "8.6.2 is too old"), ("crash", "died with signal 9")])

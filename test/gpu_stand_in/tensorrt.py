@@ -10,9 +10,11 @@ import onnx
 from cuda.bindings.runtime import behaves, device, queue
 
 from edrnet_core.runtime.openvino import OpenVinoBackend
+from edrnet_core.runtime.preprocess import padded_size_of
 
 __version__ = "8.6.2" if behaves("old") else "10.3.0"
-Logger, MemoryPoolType, NetworkDefinitionCreationFlag = Mock(), Mock(), Mock(STRONGLY_TYPED=1)
+Logger, MemoryPoolType, BuilderFlag = Mock(), Mock(), Mock()
+NetworkDefinitionCreationFlag = Mock(STRONGLY_TYPED=1)
 
 
 class Builder(Mock):
@@ -52,10 +54,17 @@ class Context:
         casts = (node for node in onnx.load_model_from_string(graph).graph.node if node.op_type == "Cast")
         half = any(node.attribute[0].i == onnx.TensorProto.FLOAT16 for node in casts)
         self.broken = behaves("nan-fp16" if half else "nan-fp32")
-        self.set_input_shape, self.set_tensor_address = self.shapes.__setitem__, self.addresses.__setitem__
+
+    def set_input_shape(self, name, shape):
+        self.shapes[name] = shape
+        return not behaves("wrong-shape")
+
+    def set_tensor_address(self, name, address):
+        self.addresses[name] = address
+        return True
 
     def get_tensor_shape(self, name):
-        return self.shapes.get(name, (1, 1, *(2 * side for side in self.shapes["cell_rgb"][2:])))
+        return self.shapes.get(name, (1, 1, *padded_size_of({key: np.empty(s) for key, s in self.shapes.items()})))
 
     def execute_async_v3(self, stream):
         queue.append(self._run)

@@ -29,7 +29,7 @@ class Engine:
         if self._context is None:
             raise BackendError("TensorRT cannot load the engine. Free some GPU memory, or use another back end.")
         for name, shape in input_shapes(self._inputs, *size).items():
-            self._context.set_input_shape(name, shape)
+            _require(self._context.set_input_shape(name, shape), f"the shape {shape} for {name}")
 
         self._stream = call("cudaStreamCreateWithFlags", cudart.cudaStreamNonBlocking)
         self._resources.callback(cudart.cudaStreamDestroy, self._stream)
@@ -37,7 +37,7 @@ class Engine:
         self._device: dict[str, int] = {}
         for name in (*self._inputs, *self._outputs):
             self._allocate(name, tuple(self._context.get_tensor_shape(name)))
-            self._context.set_tensor_address(name, self._device[name])
+            _require(self._context.set_tensor_address(name, self._device[name]), f"the buffer for {name}")
         self._graph = self._capture()
 
     def infer(self, inputs: Tensors) -> Tensors:
@@ -107,3 +107,9 @@ class Engine:
             return None
         self._resources.callback(self._cudart.cudaGraphExecDestroy, executable)
         return executable
+
+
+def _require(accepted: bool, what: str) -> None:
+    """TensorRT's setters raise nothing: they return False."""
+    if not accepted:
+        raise BackendError(f"The engine refuses {what}. Export the model again, or use another back end.")
