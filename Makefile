@@ -9,7 +9,11 @@ INSTALL = $(BIN)/python -m pip install -q $(if $(ROS_SOURCED),'numpy<2')
 # Two files at a time, whose threads then must not spin while they wait.
 PYTEST = OMP_WAIT_POLICY=passive $(1)/python -m pytest -n 2 --dist loadfile
 
-.PHONY: demo test test-environment test-oldest
+# The driver's major CUDA version, or nothing without a driver.
+CUDA_MAJOR = $(shell $(PYTHON) -c 'import ctypes as c; v = c.c_int(); \
+	c.CDLL("libcuda.so.1").cuDriverGetVersion(c.byref(v)); print(v.value // 1000)' 2>/dev/null)
+
+.PHONY: demo gpu-check test test-environment test-oldest
 
 demo: $(VENV)/.installed $(VENV)/.ros
 	$(BIN)/python -m edrnet_ros.demo
@@ -21,6 +25,18 @@ test: test-environment
 	$(call PYTEST,$(BIN))
 
 test-environment: $(VENV)/.ros $(VENV)/.test-tools
+
+# ARGS go to the command. GPU_PYTHON names an environment that is ready, and then nothing is installed.
+gpu-check: $(if $(GPU_PYTHON),,$(VENV)/gpu/.installed)
+	@$(or $(GPU_PYTHON),$(VENV)/gpu/bin/python) -m edrnet_core gpu-check $(ARGS)
+
+# It sees the system's packages, where JetPack and NVIDIA's containers keep TensorRT and PyTorch.
+$(VENV)/gpu/.installed: setup.py requirements.txt
+	$(if $(CUDA_MAJOR)$(filter --rehearse,$(ARGS)),,$(error There is no NVIDIA driver here. Install it, or add ARGS=--rehearse to try this on the CPU))
+	@$(PYTHON) -m venv --system-site-packages $(VENV)/gpu
+	@$(VENV)/gpu/bin/python -m pip install -q $(if $(ROS_SOURCED),'numpy<2') \
+		$(if $(CUDA_MAJOR),'cuda-bindings==$(CUDA_MAJOR).*') -e '.[train,tensorrt,test]' >&2
+	@touch $@
 
 # Humble's versions. Give it PYTHON=python3.10. The tests that need PyTorch, TensorRT or rclpy skip.
 test-oldest: $(VENV)/oldest/.installed

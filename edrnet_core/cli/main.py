@@ -20,6 +20,7 @@ COMMANDS = {
     "evaluate": "score a model on a data set, beside classical",
     "bench": "time the pipeline, stage by stage",
     "engine": "build the TensorRT engine ahead of first use",
+    "gpu-check": "check and time the back ends on this machine's GPU",
     "models": "list the networks and their sizes, or describe a model file",
     "simulate": "make frames or a drive with the simulator",
     "train": "train a model from a recipe",
@@ -41,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for name, summary in COMMANDS.items():
             command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
             if argv[:1] == [name]:
-                module = importlib.import_module(f"edrnet_core.cli.{name}")
+                module = importlib.import_module(f"edrnet_core.cli.{name.replace('-', '_')}")
                 module.add_arguments(command)
                 command.set_defaults(run=module.run)
         arguments = parser.parse_args(argv)
