@@ -11,7 +11,8 @@ from itertools import groupby
 from tqdm import tqdm
 
 from edrnet_core.adaptation.examples import Example
-from edrnet_core.adaptation.labels import REACH, Witness, gather
+from edrnet_core.adaptation.labels import REACH, gather
+from edrnet_core.adaptation.witness import Witness
 from edrnet_core.adaptation.poses import Locator
 from edrnet_core.errors import EdrnetError
 from edrnet_core.pipeline.completer import Completer
@@ -58,19 +59,17 @@ def read_footage(
     with tqdm(desc="Reading", total=total, unit="scan", disable=None, leave=False) as progress:
         frames = (frame for frame in playback.frames(completer, sampled()) if isinstance(frame, Frame))
         for _, clip in groupby(frames, lambda _: (playback.scans - 1) // period if period > CLIP else 0):
-            locator, witnesses, first = None, [], len(examples)
+            locator, witnesses = None, {}
             for frame in clip:
                 locator = locator or Locator(inputs.recording, frame)
                 sources.add(locator.source)
-                pose = locator.world_from_camera(frame)
-                witnesses.append(
-                    None if pose is None else Witness.of(pose, frame.camera, frame.scan.points, frame.sparse)
-                )
+                if (pose := locator.world_from_camera(frame)) is not None:
+                    witnesses[len(examples)] = Witness(frame, pose)
                 examples.append(Example.of(frame))
                 numbers.append(playback.scans)
-            own = [example.returns.where(example.visible) for example in examples[first:]]
-            for example, labels in zip(examples[first:], gather(witnesses, own), strict=True):
-                example.gathered = labels
+            own = {index: examples[index].returns.where(examples[index].visible) for index in witnesses}
+            for index, labels in gather(witnesses, own).items():
+                examples[index].gathered = labels
 
     if len(examples) < MIN_FRAMES:
         fix = "Give more --minutes." if late else "Record for longer: a few minutes is best."

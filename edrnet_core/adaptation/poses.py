@@ -10,7 +10,7 @@ from edrnet_core.recordings.recording import Recording
 from edrnet_core.sensors.messages import stamp_of
 
 LIDAR_ODOMETRY = "LiDAR odometry"
-MAX_REGISTERED_POINTS = 40_000
+MAX_REGISTERED_POINTS = 15_000
 
 
 class Locator:
@@ -46,7 +46,7 @@ class _Registration:
 
     def locate(self, frame: Frame) -> np.ndarray | None:
         points = frame.moved[np.isfinite(frame.moved).all(axis=1)]
-        points = np.random.default_rng(0).permutation(points)[:MAX_REGISTERED_POINTS]
+        points = points[np.random.default_rng(0).permutation(len(points))[:MAX_REGISTERED_POINTS]]
         self._odometry.register_frame(points.astype(np.float64), np.zeros(0))
         pose = self._odometry.last_pose
         return pose if np.isfinite(pose).all() else None

@@ -13,7 +13,7 @@ SHOWN = {"rmse_mm": ".0f", "mae_mm": ".0f", "r2": ".3f", "edge_ssim": ".3f"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("study", nargs="*", help=f"any of {', '.join(STUDIES)} (default: all)")
+    parser.add_argument("study", nargs="*", help=f"any of {', '.join(STUDIES)} (default: the papers')")
     parser.add_argument("--seeds", type=common.count, default=3, help="runs of each variant (default: %(default)s)")
     training_options.add(parser)
 

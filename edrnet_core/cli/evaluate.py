@@ -17,7 +17,7 @@ from edrnet_core.pipeline.completer import CLASSICAL, Completer
 from edrnet_core.pipeline.frame import completer_for
 from edrnet_core.runtime.model_file import ModelFile
 
-_PICTURES = ("maps/*.png", "error_by_*.png", "predicted_against_true.png", "features.png")
+_PICTURES = ("maps/*.png", "error_by_*.png", "predicted_against_true.png", "reliability.png", "features.png")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -84,13 +84,15 @@ def _evaluate_with_pictures(
     charts, model = Charts(folder, len(dataset)), next(iter(completers))
     scores = evaluate(completers, dataset, metrics, lines, charts.observe)
     charts.error_by_range()
+    charts.reliability()
     charts.predicted_against_true(scores)
     charts.error_by_lines({n: scores if n == lines else evaluate(completers, dataset, [score], n) for n in LINE_COUNTS})
     if model != CLASSICAL and importlib.util.find_spec("torch"):
         from edrnet_core.models.heatmaps import feature_heatmaps
         from edrnet_core.models.weights import restore
 
-        charts.features(feature_heatmaps(restore(ModelFile.load(model)), dataset[0].rgb, dataset[0].sparse))
+        first = dataset[0]
+        charts.features(feature_heatmaps(restore(ModelFile.load(model)), first.rgb, first.sparse))
     elif model != CLASSICAL:
         logging.getLogger(__name__).warning("Feature heatmaps are left out: they need the train extra.")
     return scores

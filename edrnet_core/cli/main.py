@@ -18,6 +18,7 @@ COMMANDS = {
     "doctor": "say whether a recording will work and, if not, what to change",
     "adapt": "fine-tune the model on recordings that have no ground truth",
     "evaluate": "score a model on a data set, beside classical",
+    "safety": "look for invented and lost obstacles in simulation, beside classical",
     "bench": "time the pipeline, stage by stage",
     "engine": "build the TensorRT engine ahead of first use",
     "gpu-check": "check and time the back ends on this machine's GPU",

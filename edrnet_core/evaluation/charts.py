@@ -14,6 +14,8 @@ from matplotlib.figure import Figure
 from edrnet_core.datasets import Sample
 from edrnet_core.evaluation.maps import comparison
 from edrnet_core.evaluation.metrics import Scores, labelled
+from edrnet_core.evaluation.reliability import Reliability
+from edrnet_core.pipeline.completer import Completion
 from edrnet_core.recordings.pictures import write_rgb
 
 RANGES = (0, 2, 4, 6, 10, 15, 20, 30, 50, 80, np.inf)  # metres
@@ -30,8 +32,10 @@ class Charts:
         self._counts = np.zeros(len(RANGES) - 1)
         self._errors: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(RANGES) - 1))
         self._pairs: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._reliability: dict[str, Reliability] = defaultdict(Reliability)
 
-    def observe(self, name: str, sample: Sample, depths: Mapping[str, np.ndarray]) -> None:
+    def observe(self, name: str, sample: Sample, results: Mapping[str, Completion]) -> None:
+        depths = {model: result.depth for model, result in results.items()}
         if self._seen % -(-self._frames // MAPPED_FRAMES) == 0:
             write_rgb(
                 self._folder / "maps" / f"{name.replace('/', '_')}.png", comparison(sample, next(iter(depths.values())))
@@ -44,6 +48,7 @@ class Charts:
         self._counts += np.bincount(band, minlength=len(self._counts))
         for model, depth in depths.items():
             self._errors[model] += np.bincount(band, np.abs(depth[known] - truth), len(self._counts))
+            self._reliability[model].add(results[model], sample.truth)
             self._pairs[model].append(np.stack([truth[some], depth[known][some]]))
 
     def error_by_range(self) -> None:
@@ -71,6 +76,9 @@ class Charts:
             )
         figure.savefig(self._folder / "predicted_against_true.png")
 
+    def reliability(self) -> None:
+        reliability_diagram(self._reliability, self._folder / "reliability.png")
+
     def features(self, heatmaps: Mapping[str, Sequence[np.ndarray]]) -> None:
         """As in Figure 1 of DFU."""
         columns, (height, width) = max(map(len, heatmaps.values())), heatmaps["fused"][0].shape
@@ -90,6 +98,19 @@ class Charts:
         panel.set(xlabel=label, ylabel="MAE (mm)", ylim=(0, None))
         panel.legend()
         figure.savefig(self._folder / name)
+
+
+def reliability_diagram(curves: Mapping[str, Reliability], path: Path) -> None:
+    """A dot's area is its share of the pixels."""
+    figure, (panel,) = _figure(1, 1, 5.5, 5)
+    panel.axline((0, 0), slope=1, color="black", linewidth=0.7)
+    for name, reliability in curves.items():
+        confidence, right, share = reliability.diagram()
+        panel.plot(confidence, right, linewidth=1, label=f"{_label(name)}: {reliability.scores()['calibration_error']:.3f}")
+        panel.scatter(confidence, right, s=300 * share, alpha=0.5, linewidths=0)
+    panel.set(xlabel="Confidence", ylabel="Share within 5% of the truth", xlim=(0, 1.02), ylim=(0, 1.02))
+    panel.legend(title="Expected calibration error")
+    figure.savefig(path)
 
 
 def _figure(rows: int, columns: int, width: float, height: float) -> tuple[Figure, list[Axes]]:

@@ -11,11 +11,12 @@ from tqdm import tqdm
 from edrnet_core.datasets import Dataset, Sample
 from edrnet_core.datasets.sparsify import thin_to_lines
 from edrnet_core.evaluation.metrics import Scores, average
-from edrnet_core.pipeline.completer import Completer
+from edrnet_core.pipeline.completer import Completer, Completion
+from edrnet_core.evaluation.reliability import Reliability
 from edrnet_core.recordings.pictures import DEPTH_SCALE, write_depth
 
 Metric = Callable[[np.ndarray, np.ndarray], Scores]
-Observer = Callable[[str, Sample, Mapping[str, np.ndarray]], None]  # a frame's name, the frame, each model's depth
+Observer = Callable[[str, Sample, Mapping[str, Completion]], None]  # a frame's name, the frame, each model's result
 
 
 def evaluate(
@@ -27,15 +28,17 @@ def evaluate(
 ) -> dict[str, Scores]:
     """Every pixel with truth counts, valid or not."""
     scores: dict[str, list[Scores]] = {model: [] for model in completers}
+    reliability = {model: Reliability() for model in completers}
     for name, sample in _frames(dataset, lines):
-        depths = {model: completer.complete(sample.rgb, sample.sparse).depth for model, completer in completers.items()}
-        for model, depth in depths.items():
+        results = {model: completer.complete(sample.rgb, sample.sparse) for model, completer in completers.items()}
+        for model, result in results.items():
             scores[model].append(
-                {key: value for metric in metrics for key, value in metric(depth, sample.truth).items()}
+                {key: value for metric in metrics for key, value in metric(result.depth, sample.truth).items()}
             )
+            reliability[model].add(result, sample.truth)
         if observer:
-            observer(name, sample, depths)
-    return {model: average(each) for model, each in scores.items()}
+            observer(name, sample, results)
+    return {model: average(each) | reliability[model].scores() for model, each in scores.items()}
 
 
 def write_submission(completer: Completer, dataset: Dataset, folder: Path, lines: int = 64) -> None:

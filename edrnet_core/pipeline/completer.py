@@ -22,7 +22,8 @@ from edrnet_core.settings import Settings
 CLASSICAL = "classical"
 DEPTH_RANGE = (1e-3, 1e5)  # metres; returns outside it are clamped
 
-_AGREEMENT = 1.05
+_HIDDEN = 1.1  # ratio of a return to the completed depth
+_AGREEMENT = 0.05
 _DISPUTED_CONFIDENCE = 0.5  # the return is real, but may belong to the next pixel
 
 log = logging.getLogger(__name__)
@@ -92,13 +93,13 @@ class Completer:
         confidence = outputs["confidence"] if "confidence" in outputs else geometric_confidence(depth, sparse)
         valid = validity.plausible(depth, returns) & (confidence >= self._min_confidence)
 
-        # A return in front of the completed surface is something thin that the model smoothed away.
-        # One behind it is something that the LiDAR sees and the camera does not.
-        completed = depth.take(returns)
-        in_front = measured * _AGREEMENT < completed
-        depth.put(returns[in_front], measured[in_front])
-        confidence.put(returns[in_front], _DISPUTED_CONFIDENCE)
-        valid.put(returns[measured < completed * _AGREEMENT], True)
+        # A return keeps its pixel, even in front of the completed surface, where it is something thin that the model
+        # smoothed away. Only one well behind that surface does not: the LiDAR sees it, and the camera cannot.
+        ratio = measured / depth.take(returns)
+        seen = ratio < _HIDDEN
+        depth.put(returns[seen], measured[seen])
+        valid.put(returns[seen], True)
+        confidence.put(returns[seen & (np.abs(ratio - 1) > _AGREEMENT)], _DISPUTED_CONFIDENCE)
         return Completion(depth, confidence, valid)
 
     def _check_domain(self, mismatch: str) -> None:

@@ -1,9 +1,9 @@
-"""A car with a KITTI-like rig drives down a simulated street."""
+"""A car drives down a simulated street, by default with a rig like KITTI's."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.random import Generator
@@ -23,9 +23,13 @@ ODOMETRY_PERIOD = SECOND // 50
 START = 1_700_000_000 * SECOND
 SLICES = 76  # a sweep is cast from this many places
 
-BASE_FROM_LIDAR = pose((0, 0, 1.75))
 BASE_FROM_CAMERA = pose((0.3, 0.1, 1.65)) @ BODY_FROM_OPTICAL
-LIDAR = Lidar(Rings(np.radians(np.linspace(-22, 5, 64)), azimuth_step=2 * np.pi / 1900))
+
+
+@dataclass(frozen=True)
+class Rig:
+    lidar: Lidar = field(default_factory=lambda: Lidar(Rings(np.radians(np.linspace(-22, 5, 64)), 2 * np.pi / 1900)))
+    base_from_lidar: np.ndarray = field(default_factory=lambda: pose((0, 0, 1.75)))
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,12 @@ class Route:
         return pose((chord * np.cos(yaw / 2), chord * np.sin(yaw / 2), 0), yaw)
 
 
-def drive(frames: int, seed: int, height: int, width: int, route: Route | None = None) -> Iterator[list[Record]]:
+def drive(frames: int, seed: int, height: int, width: int, route: Route | None = None, rig: Rig | None = None) -> Iterator[list[Record]]:
     """Each frame's records. The true depth is NaN for glass and the sky."""
-    rng, route = np.random.default_rng(seed), route or Route()
+    rng, route, rig = np.random.default_rng(seed), route or Route(), rig or Rig()
     scene = street(rng, start=-20, end=(route.speed * frames * PERIOD / SECOND) // 50 * 50 + 150)
     camera = Pinhole(width, height, 0.58 * width, 0.58 * width, width / 2, 0.4 * height)
-    mounts = ENCODER.transform(ENCODER.header(START, "base_link"), "lidar", BASE_FROM_LIDAR)
+    mounts = ENCODER.transform(ENCODER.header(START, "base_link"), "lidar", rig.base_from_lidar)
     mounts.transforms += ENCODER.transform(
         ENCODER.header(START, "base_link"), "camera_optical", BASE_FROM_CAMERA
     ).transforms
@@ -56,7 +60,7 @@ def drive(frames: int, seed: int, height: int, width: int, route: Route | None =
         header = ENCODER.header(time, "camera_optical")
         truth = np.where((view.depth > 0) & (view.depth < np.inf), view.depth, np.float32(np.nan))
         start, end = time + lag - PERIOD // 2, time + lag + PERIOD // 2
-        cloud = ENCODER.cloud(ENCODER.header(start, "lidar"), _sweep(scene, route, start, rng), ("x", "y", "z", "time"))
+        cloud = ENCODER.cloud(ENCODER.header(start, "lidar"), _sweep(scene, rig, route, start, rng), ("x", "y", "z", "time"))
         records = [Record("/tf_static", min(start, time), mounts)] * (time == START) + [
             *(
                 Record("/tf", at, ENCODER.transform(ENCODER.header(at, "odom"), "base_link", route.world_from_base(at)))
@@ -70,14 +74,14 @@ def drive(frames: int, seed: int, height: int, width: int, route: Route | None =
         yield sorted(records, key=lambda record: record.time)
 
 
-def _sweep(scene: Scene, route: Route, start: int, rng: Generator) -> np.ndarray:
+def _sweep(scene: Scene, rig: Rig, route: Route, start: int, rng: Generator) -> np.ndarray:
     """float32 (N, 4): x, y, z as measured while moving, and seconds after `start`."""
     slices = []
     for index in range(SLICES):
         delay = PERIOD * (2 * index + 1) // (2 * SLICES)
         azimuth = 2 * np.pi * (np.array([index, index + 0.999]) / SLICES - 0.5)
-        points = LIDAR.scan(
-            scene, route.world_from_base(start + delay) @ BASE_FROM_LIDAR, rng, (azimuth[0], azimuth[1])
+        points = rig.lidar.scan(
+            scene, route.world_from_base(start + delay) @ rig.base_from_lidar, rng, (azimuth[0], azimuth[1])
         )
         slices.append(np.pad(points, ((0, 0), (0, 1)), constant_values=delay / SECOND))
     return np.vstack(slices)

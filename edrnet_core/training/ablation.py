@@ -58,7 +58,7 @@ def run_studies(
             recipe = replace(recipe, init=str(train(Recipe.load(study["recipe"], overrides, {"seed": seed}))[1]))
         return train(recipe)[0]
 
-    for name in names or STUDIES:
+    for name in names or [name for name, study in STUDIES.items() if not study.get("only_by_name")]:
         reference = None
         for variant, changes in STUDIES[name]["variants"].items():
             try:

@@ -76,3 +76,15 @@ dfu:  # DFU, Tables 4 and 1
     confidence + GARF: {recipe: dfu-kitti, model: ednet-single+dfu1}
     two layers: {recipe: dfu-kitti, model: ednet-single+dfu2}
     three layers: {recipe: dfu-kitti}
+
+real-time:  # the papers' blocks in the shipped network
+  recipe: edrnet-rt
+  only_by_name: true
+  variants:
+    as shipped: {}
+    Canny edges: {model_config.canny: true}
+    SADRT: {model_config.sadrt: true}
+    MobileNetV2 block: {model_config.inverted: true}
+    confidence-aware upsampling: {model_config.gated: true}
+    composite loss: {loss: composite}
+    no geodesic mean: {model_config.geodesic: false}

@@ -27,11 +27,13 @@ class Muon(torch.optim.Optimizer):
             state = self.state[parameter]
             if not state:
                 state["momentum"] = torch.zeros_like(gradient)
+                if parameter.dim() == 1:
+                    state["power"] = gradient.square()
             momentum = state["momentum"].lerp_(gradient, 1 - MOMENTUM)
             if parameter.dim() > 1:
                 update = GAIN * _orthogonalised(gradient.lerp(momentum, MOMENTUM).flatten(1)).view(parameter.shape)
             else:
-                power = state.setdefault("power", gradient.square()).lerp_(gradient.square(), 1 - group["beta2"])
+                power = state["power"].lerp_(gradient.square(), 1 - group["beta2"])
                 update = momentum / (power.sqrt() + 1e-8)
             parameter.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
 

@@ -3,5 +3,5 @@ base: edrnet-rt
 licence: unspecified
 seed: 1  # simulated scenes that the shipped model has not seen
 views: 1000  # at most; one for each second of the budget
-learning_rate: 0.0006
+learning_rate: 0.0004
 weight_decay: 0.0

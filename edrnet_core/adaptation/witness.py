@@ -1,0 +1,74 @@
+"""A located scan, as a test of other scans' points."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edrnet_core.pipeline.frame import Frame
+from edrnet_core.pipeline.projection import in_view
+from edrnet_core.runtime.neighbours import CELL, Neighbours
+from edrnet_core.sensors.motion import transform
+from edrnet_core.sensors.poses import pose
+
+TOLERANCE = 1.03  # ratio of depths within which two scans agree
+ALIGNED_POINTS = 1500
+ALIGNMENT_SCALES = (0.1, 0.03)  # metres off a surface at which a point counts half, in each round
+DAMPING = 2.0  # in points; it holds still what the scene leaves free, such as sliding along a corridor
+_AROUND = np.ones((3, 3), np.uint8)
+
+
+class Verdict(NamedTuple):
+    seen: np.ndarray  # (M,) indices of the points in view
+    in_front: np.ndarray  # bool (M,)
+    behind: np.ndarray
+
+
+class Witness:
+    """Each cell of its image allows a span of depths: that of the returns around it."""
+
+    def __init__(self, frame: Frame, world_from_camera: np.ndarray) -> None:
+        self.camera, self.points, self._world_from_camera = frame.camera, frame.scan.points, world_from_camera
+        planes = Neighbours(frame.sparse, -(-self.camera.height // CELL), -(-self.camera.width // CELL)).returns()
+        self._surface = cv2.blur(planes[0], (3, 3))  # 1/m
+        self._nearest = (TOLERANCE * cv2.dilate(planes[1:4].max(0), _AROUND)).astype(np.float16)
+        self._farthest = (cv2.erode(planes[1:4].min(0), _AROUND) / TOLERANCE).astype(np.float16)
+        self.gap = int(np.clip(4 * CELL * np.percentile(planes[4, ::3, ::3], 35), 5, 31)) | 1  # pixels between rings
+
+    def judge(self, points: np.ndarray) -> Verdict:
+        """Of (N, 3) points in this camera's frame."""
+        seen, cells = self._cells(points)
+        inverse = 1 / points[seen, 2]
+        return Verdict(seen, inverse > self._nearest[cells], inverse < self._farthest[cells])
+
+    def pose_of(self, other: Witness) -> np.ndarray:
+        """`this_from_other`, refined so that their surfaces meet: odometry seldom knows pitch to a pixel."""
+        estimate = np.linalg.inv(self._world_from_camera) @ other._world_from_camera
+        sample = other.points[:: len(other.points) // ALIGNED_POINTS + 1]
+        for scale in ALIGNMENT_SCALES:
+            points, normals, offsets = self._off_surface(transform(estimate, sample))
+            jacobian, weights = np.hstack([normals, np.cross(points, normals)]), 1 / (1 + (offsets / scale) ** 2) ** 2
+            weighted = jacobian.T * weights
+            step = np.linalg.solve(weighted @ jacobian + DAMPING * np.eye(6), -weighted @ offsets)
+            estimate = pose(step[:3], *step[:2:-1]) @ estimate
+        return estimate
+
+    def _off_surface(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The points in view, the unit normal of the surface under each, and how far from it each is, in metres."""
+        seen, (rows, columns) = self._cells(points)
+        camera, surface, points = self.camera, self._surface, points[seen].astype(float)
+        rows, columns = rows.clip(2, len(surface) - 3), columns.clip(2, surface.shape[1] - 3)
+        # A plane has inverse depth a·x/z + b·y/z + c, and (a, b, c) is its normal over its distance.
+        a = (surface[rows, columns + 2] - surface[rows, columns - 2]) * camera.fx / (4 * CELL)
+        b = (surface[rows + 2, columns] - surface[rows - 2, columns]) * camera.fy / (4 * CELL)
+        x, y = (CELL * columns + 0.5 - camera.cx) / camera.fx, (CELL * rows + 0.5 - camera.cy) / camera.fy
+        planes = np.stack([a, b, surface[rows, columns] - a * x - b * y], axis=1)
+        lengths = np.linalg.norm(planes, axis=1)
+        return points, planes / lengths[:, None], (np.einsum("ij,ij->i", planes, points) - 1) / lengths
+
+    def _cells(self, points: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+        seen, pixels = in_view(points, self.camera)
+        rows, columns = np.divmod(pixels, self.camera.width)
+        return seen, (rows // CELL, columns // CELL)

@@ -1,0 +1,32 @@
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+
+from edrnet_core.cli import common
+from edrnet_core.pipeline.completer import CLASSICAL, Completer
+from edrnet_core.pipeline.frame import completer_for
+from edrnet_core.simulation.safety import examine_safety
+
+ROWS = {
+    "invented": ("obstacle points that are invented", ".3%"),
+    "returns_marked": ("returns that are marked", ".1%"),
+    "poles_marked": ("5 cm poles at 10 m that are marked", ".0%"),
+    "floor_cells_marked": ("5 cm cells that a flat floor marks", ".1f"),
+    "floor_unevenness_mm": ("its mean error in height, mm", ".1f"),
+    "low_box_as_floor": ("of a box under the lowest beam, published as floor", ".2%"),
+    "close_person_as_floor": ("of a person inside the minimum range, seen through", ".2%"),
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--scenes", type=common.count, default=72, help="random places (default: %(default)s)")
+    common.add_settings(parser)
+    common.add_json(parser)
+
+
+def run(arguments: Namespace) -> None:
+    settings = common.settings_from(arguments)
+    completers = {settings.model: completer_for(settings), CLASSICAL: Completer(CLASSICAL)}
+    scores = examine_safety(completers, settings, arguments.scenes)
+    rows = [[label, *(format(each[key], style) for each in scores.values())] for key, (label, style) in ROWS.items()]
+    common.report(arguments, scores, common.table(["", *scores], rows))
