@@ -13,10 +13,13 @@ PYTEST = OMP_WAIT_POLICY=passive $(1)/python -m pytest -n 2 --dist loadfile
 CUDA_MAJOR = $(shell $(PYTHON) -c 'import ctypes as c; v = c.c_int(); \
 	c.CDLL("libcuda.so.1").cuDriverGetVersion(c.byref(v)); print(v.value // 1000)' 2>/dev/null)
 
-.PHONY: demo gpu-check test test-environment test-oldest
+.PHONY: bench-live demo gpu-check test test-environment test-oldest
 
 demo: $(VENV)/.installed $(VENV)/.ros
 	$(BIN)/python -m edrnet_ros.demo
+
+bench-live: $(VENV)/.installed $(VENV)/.ros
+	$(BIN)/python -m edrnet_ros.bench
 
 test: test-environment
 	$(BIN)/ruff check .

@@ -28,8 +28,11 @@ from edrnet_ros.worker import Worker
 GRAPH_PERIOD = 0.1
 DIAGNOSTICS_PERIOD = 1.0
 SETTLING_TIME = 3.5  # from starting, or first finding a publisher, until silence is an error
+REST_AFTER = 3.0  # with all well and no subscriber
 SLOW_FRAME = 2.0
 SHUTDOWN_LIMIT = 8.0
+
+IDLE = "Idle: no output has a subscriber."
 
 
 class DepthCompletionNode(Node):
@@ -40,6 +43,7 @@ class DepthCompletionNode(Node):
         self._streams = StreamMonitor(self._settings, self._assembler.topics, round(WINDOW * SECOND))
         self._worker = Worker(self, self._settings, self._diagnostics)
         self._sources = Sources(self, self._assembler.topics, self._store)
+        self._needed_at = time.monotonic()  # when there was last a subscriber, or something to report
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time stands still until a bag plays
         self.create_timer(GRAPH_PERIOD, self._refresh, clock=steady)
         self.create_timer(DIAGNOSTICS_PERIOD, self._report, clock=steady)
@@ -57,6 +61,15 @@ class DepthCompletionNode(Node):
         self._dispatch()
 
     def _refresh(self) -> None:
+        if self._worker.wanted():
+            self._needed_at = time.monotonic()
+            if self._sources.is_resting:
+                self._sources.wake()
+        elif time.monotonic() - self._needed_at > REST_AFTER and not self._sources.is_resting:
+            self._sources.rest()
+            self._streams.forget()
+        if self._sources.is_resting:
+            return
         self._sources.refresh()
         with contextlib.suppress(EdrnetError):  # reported once there is a pair that needs it
             self._worker.expect(self._assembler.lens().calibration)
@@ -71,6 +84,8 @@ class DepthCompletionNode(Node):
 
     def _findings(self) -> list[Finding]:
         """Among equally bad ones, the first is nearest to the cause."""
+        if self._sources.is_resting:
+            return [Finding(Level.OK, f"{IDLE} The inputs were in order, and are not read until one has.")]
         worker, failure, now = self._worker, list(filter(None, [self._diagnostics.failure()])), time.monotonic_ns()
         if silent := [role for role in ("image", "points") if not self._streams.has_heard(role)]:
             found = [*failure, *(Finding(Level.ERROR, self._sources.why_silent(role)) for role in silent)]
@@ -88,7 +103,7 @@ class DepthCompletionNode(Node):
             found.append(Finding(Level.WARN, worker.completer.mismatch))
         return [
             *found,
-            Finding(Level.OK, "Completing depth." if worker.wanted() else "Idle: no output has a subscriber."),
+            Finding(Level.OK, "Completing depth." if worker.wanted() else IDLE),
         ]
 
     def _report(self) -> None:
@@ -101,7 +116,10 @@ class DepthCompletionNode(Node):
             "network": "warming up" if self._worker.is_warming else "ready",
             **{f"{role}_rate_hz": f"{self._streams.rate(role, now):.1f}" for role in ("image", "points")},
         }
-        self._diagnostics.publish(self._findings(), self._assembler.topics["image"], facts)
+        findings = self._findings()
+        if self._worker.is_warming or not findings[0].message.startswith(IDLE):
+            self._needed_at = time.monotonic()
+        self._diagnostics.publish(findings, self._assembler.topics["image"], facts)
 
 
 def spin() -> None:

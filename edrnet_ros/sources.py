@@ -25,6 +25,7 @@ from edrnet_ros.common import LATCHED, TF, message_class
 from edrnet_ros.subscriptions import MatchedSubscription
 
 SURVEY_PERIOD = 0.5  # seconds; a topic must be the only choice twice running, since discovery is gradual
+MOTION_LEAD = 0.25  # seconds of poses that the first scan after a rest needs
 
 _NAMES: dict[Role, str] = {"image": "image", "points": "points", "odometry": "odom"}
 
@@ -43,12 +44,14 @@ class Sources:
         self._last_choice: dict[Role, str | None] = {}
         self._surveyed = 0.0
         self._connected: set[str] = set()
+        self._sensors_due = 0.0  # when to listen to the image and the points again, after a rest
+        self.is_resting = False
         self.changed_at = time.monotonic()  # when it started, or last found a sensor for the first time
 
         node.create_subscription(message_class(TF_MESSAGE), "/tf_static", partial(store, "tf_static"), LATCHED)
-        node.create_subscription(message_class(TF_MESSAGE), "/tf", partial(store, "tf"), TF)
         pictures = [IMAGE, COMPRESSED_IMAGE]
         self._subscriptions: dict[str, MatchedSubscription] = {
+            "tf": MatchedSubscription(node, [TF_MESSAGE], partial(store, "tf"), depth=TF.depth),
             "camera_info": MatchedSubscription(node, [CAMERA_INFO], partial(store, "camera_info"), latched=True),
             "depth_info": MatchedSubscription(node, [CAMERA_INFO], partial(store, "depth_info"), latched=True),
             "odometry": MatchedSubscription(node, [ODOMETRY], partial(store, "odometry"), depth=100),
@@ -61,6 +64,16 @@ class Sources:
         )
         self.refresh()
 
+    def rest(self) -> None:
+        """Stop listening to everything but static transforms: receiving is most of an idle node's work."""
+        self.is_resting = True
+        for subscription in self._subscriptions.values():
+            subscription.close()
+
+    def wake(self) -> None:
+        self.is_resting, self.changed_at = False, time.monotonic()
+        self._sensors_due = self.changed_at + MOTION_LEAD
+
     def refresh(self) -> None:
         if self._open and time.monotonic() - self._surveyed > SURVEY_PERIOD:
             self._surveyed = time.monotonic()
@@ -68,6 +81,9 @@ class Sources:
         image, points, subscriptions = self._names["image"], self._names["points"], self._subscriptions
         subscriptions["camera_info"].follow(camera_info_topic(image))
         subscriptions["odometry"].follow(self._names["odometry"])
+        subscriptions["tf"].subscribe("/tf", TF_MESSAGE, reliable=True)
+        if time.monotonic() < self._sensors_due:
+            return
         subscriptions["image"].follow(image, f"{image}/compressed")
         if subscriptions["points"].follow(points) and subscriptions["points"].kind != POINT_CLOUD:
             subscriptions["depth_info"].follow(camera_info_topic(points))

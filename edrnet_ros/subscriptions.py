@@ -56,8 +56,7 @@ class MatchedSubscription:
         """Returns whether anything changed."""
         if (topic, kind, reliable, durable) == self._offer:
             return False
-        if self._subscription:
-            self._node.destroy_subscription(self._subscription)
+        self.close()
         qos = QoSProfile(
             depth=self._depth,
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
@@ -66,3 +65,9 @@ class MatchedSubscription:
         self._subscription = self._node.create_subscription(message_class(kind), topic, self._callback, qos)
         self.topic, self.kind, self._offer = topic, kind, (topic, kind, reliable, durable)
         return True
+
+    def close(self) -> None:
+        """Until the next `follow` or `subscribe`."""
+        if self._subscription:
+            self._node.destroy_subscription(self._subscription)
+        self._subscription, self._offer = None, ()

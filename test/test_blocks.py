@@ -5,6 +5,8 @@ from itertools import product
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import require
 
 torch = require("torch")
@@ -12,7 +14,8 @@ torch = require("torch")
 from torch import nn
 from torch.nn import functional as F
 
-from edrnet_core.models import dfu, garf, layers, lrru, propagation, sadrt
+from edrnet_core.models import dfu, garf, layers, lrru, planes, propagation, sadrt
+from edrnet_core.models.geodesic import geodesic_mean
 from edrnet_core.runtime.preprocess import prepare
 
 
@@ -162,3 +165,24 @@ def test_edge_operators_on_one_bright_pixel_and_on_a_step():
     assert (edges["sobel"][10, 9], edges["prewitt"][10, 9]) == pytest.approx((120 * 2 / 4, 120 / 3))
     assert edges["sobel"][30, 39] == pytest.approx(200)
     assert np.flatnonzero(edges["canny"][30]).tolist() in ([39], [40])
+
+
+@given(st.integers(1, 47), st.booleans())
+def test_a_closed_gate_stops_the_geodesic_mean(wall, upright):
+    values, gates = torch.rand(1, 1, 48, 48, generator=torch.Generator().manual_seed(wall)), torch.ones(2, 1, 48, 48)
+    values[..., wall:] += 10
+    gates[0, ..., wall - 1] = 0
+    turn = (lambda plane: plane) if upright else (lambda plane: plane.mT)
+    across, down = turn(gates if upright else gates.flip(0)).split(1)
+    mean = turn(geodesic_mean(turn(values), torch.ones_like(values), across, down))
+    assert (mean[..., :wall] - 0.5).abs().max() < 0.25
+    assert (mean[..., wall:] - 10.5).abs().max() < 0.25
+
+
+@given(st.integers(0, 99), st.integers(1, 3))
+def test_filters_made_of_shifts_equal_pooling(seed, radius):
+    plane = 0.1 + torch.rand(1, 1, 9, 11, generator=torch.Generator().manual_seed(seed))
+    pooling = torch.nn.functional
+    assert torch.equal(planes.dilate(plane, radius), pooling.max_pool2d(plane, 2 * radius + 1, 1, radius))
+    assert torch.allclose(planes.erode(plane, radius), -pooling.max_pool2d(-plane, 2 * radius + 1, 1, radius))
+    assert torch.allclose(planes.blur(plane), pooling.avg_pool2d(plane, 3, 1, 1, count_include_pad=False))

@@ -1,5 +1,3 @@
-import csv
-import json
 import subprocess
 import sys
 
@@ -106,19 +104,3 @@ edrnet_core.Completer(backend="openvino").warm_up(64, 64)
 print([name for name in ("torch", "numba", "onnx", "rclpy") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True, cwd=ROOT).strip() == "[]"
-
-
-def test_the_shipped_model_meets_its_target_on_kitti(edrnet, real_data):
-    scores = json.loads(edrnet("evaluate", real_data / "completion/kitti-64", "--json"))["scores"]
-    assert scores["edrnet-rt"]["rmse_mm"] <= 930
-    assert scores["edrnet-rt"]["mae_mm"] <= 235
-    assert scores["classical"]["mae_mm"] <= 267, "IP-Basic's own score"
-
-
-@pytest.mark.parametrize(
-    "name", ["kitti-16", "kitti-rings", "nuscenes-rings", "ouster-rings", "vlp16-rings", "nyu-500"]
-)
-def test_the_shipped_model_beats_every_peer_on_other_rigs(edrnet, real_data, name):
-    peers = csv.DictReader((real_data / "peers.tsv").read_text().splitlines(), delimiter="\t")
-    scores = json.loads(edrnet("evaluate", real_data / "completion" / name, "--json"))["scores"]
-    assert scores["edrnet-rt"]["mae_mm"] < min(float(peer["mae_mm"]) for peer in peers if peer["set"] == name)

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from support import box_scene, make_bag, require, rig_records, rings
 
+from edrnet_core import Completion
 from edrnet_core.datasets import Sample
 from edrnet_core.datasets.folder import write_sample
 from edrnet_core.evaluation.metrics import score, ssim_map, structure
+from edrnet_core.evaluation.reliability import Reliability
 from edrnet_core.recordings.pictures import read_depth, write_rgb
 
 
@@ -53,7 +55,7 @@ def test_pictures_and_a_submission(edrnet, tmp_path):
     rgb, depth = box_scene()
     write_sample(tmp_path / "set", "box", Sample(rgb, rings(depth, 3), depth))
     edrnet("evaluate", tmp_path / "set", "--pictures", tmp_path / "pictures")
-    charts = {"error_by_range", "error_by_lines", "predicted_against_true", "features", "box"}
+    charts = {"error_by_range", "error_by_lines", "predicted_against_true", "reliability", "features", "box"}
     assert {path.stem for path in (tmp_path / "pictures").rglob("*.png")} == charts
 
     shutil.rmtree(tmp_path / "set/groundtruth_depth")
@@ -90,3 +92,17 @@ def test_bench_reports_every_stage_beside_classical(edrnet, tmp_path, recorded):
         == report["classical"].keys()
     )
     assert report["rate_hz"] == pytest.approx(1000 / report["stages"]["total"]["median_ms"])
+
+
+def test_reliability_has_known_answers():
+    depth, confidence = np.float32([[1, 1, 1, 1.07, 2, 9]]), np.float32([[1, 0.9, 0.25, 0.25, 0.25, 1]])
+    reliability = Reliability()
+    reliability.add(Completion(depth, confidence, confidence > 0.5), truth=np.float32([[1, 1, 1, 1, 1, 0]]))
+    assert reliability.scores() == pytest.approx(
+        {
+            "calibration_error": 2 / 5 * 0.05 + 3 / 5 * (1 / 3 - 0.25),
+            "valid_share": 2 / 5,
+            "gross_share": 1 / 5,
+            "gross_share_of_valid": 0,
+        }
+    )

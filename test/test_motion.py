@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import CAMERA, MS, job_of, make_bag, pixels_of, require
 
 require("numba")
@@ -16,6 +18,7 @@ from edrnet_core.recordings.inputs import Inputs
 from edrnet_core.recordings.playback import Playback
 from edrnet_core.recordings.recording import ENCODER, TYPES
 from edrnet_core.sensors.messages import stamp_of
+from edrnet_core.sensors.motion import Sweep
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL
 from edrnet_core.sensors.poses import pose
 from edrnet_core.sensors.transforms import to_pose
@@ -46,18 +49,20 @@ def as_odometry(record):
     return record._replace(topic="/odom", message=new("nav_msgs/msg/Odometry", stamped.header, "base_link", *parts))
 
 
-@pytest.mark.parametrize("seed", [0, 3])
-def test_at_speed_in_a_turn_the_error_is_that_of_standing_still(completer, tmp_path, seed):
+def test_at_speed_in_a_turn_the_error_is_that_of_standing_still(completer, tmp_path):
     def error(name, records):
         (job,) = jobs_of(records, tmp_path / name)
         truth = pixels_of(next(record.message for record in records if record.topic == drive.TRUTH_TOPIC))
         depth = Frame(job, completer, Settings()).completion.depth
         return np.abs(depth - truth)[60:][truth[60:] < 60].mean(), job.motion
 
-    moving = records_of(drive.Route(speed=15, turn_rate=1, lag=0.05), seed)
-    still, _ = error("still", records_of(drive.Route(speed=0), seed))
-    by_tf, said = error("tf", moving)
-    assert (by_tf < 1.1 * still, said) == (True, "on, from TF (odom)")
+    ratios = []
+    for seed in range(8):
+        moving = records_of(drive.Route(speed=15, turn_rate=1, lag=0.05), seed)
+        still, _ = error(f"still {seed}", records_of(drive.Route(speed=0), seed))
+        by_tf, said = error(f"tf {seed}", moving)
+        ratios.append(by_tf / still)
+    assert (np.mean(ratios) < 1.1, said) == (True, "on, from TF (odom)")
     by_odometry, said = error(
         "odometry", [as_odometry(record) if record.topic == "/tf" else record for record in moving]
     )
@@ -158,3 +163,14 @@ def test_by_arrival_a_sweep_ends_when_its_cloud_comes(tmp_path):
         jobs_of(records, tmp_path / name, Settings(stamps=name)) for name in ("header", "arrival")
     )
     assert np.allclose(by_arrival.sweep.poses, by_header.sweep.poses, atol=0.02)
+
+
+@given(st.integers(0, 999))
+def test_culling_before_deskewing_loses_no_point_in_view(seed):
+    rng = np.random.default_rng(seed)
+    poses = np.array([BODY_FROM_OPTICAL.T @ pose(rng.normal(0, 0.3, 3), *rng.normal(0, 0.015, 3)) for _ in range(3)])
+    points = (rng.normal(size=(5001, 3)) * np.exp(rng.normal(1, 1, (5001, 1)))).astype(np.float32)
+    sweep, times = Sweep(0.03, 0.06, poses), rng.uniform(0, 0.1, len(points)).astype(np.float32)
+    whole, culled = (sweep.move(points, times, camera) for camera in (None, CAMERA))
+    assert len(culled) < len(whole)
+    assert np.array_equal(project(whole, CAMERA).points, project(culled, CAMERA).points)

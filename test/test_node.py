@@ -295,3 +295,12 @@ def test_live_and_offline_give_the_same_depth(name, request, edrnet, peer, start
     for message in peer.received["depth/image"]:
         np.testing.assert_array_equal(pixels_of(message), offline[stamp_of(message)])
     assert player.popen.wait(30) == 0
+
+
+def test_with_no_subscriber_it_stops_reading_and_wakes_for_one(peer, start_node):
+    start_node()
+    peer.until_status("are not read", peer.send_frame)
+    peer.until(lambda: not peer.publishers["/scan"].get_subscription_count())
+    peer.listen("depth/image")
+    peer.until(lambda: peer.received["depth/image"], peer.send_frame)
+    peer.until_status("Completing", peer.send_frame)

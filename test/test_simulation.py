@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CAMERA, depths_in, pixels_of, require
 
@@ -12,8 +12,9 @@ from edrnet_core.recordings import open_recording
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL
 from edrnet_core.sensors.poses import pose
 from edrnet_core.simulation.camera import render
+from edrnet_core.simulation.frames import random_sample, random_view
 from edrnet_core.simulation.raycast import cast
-from edrnet_core.simulation.solids import BOX, CYLINDER, ELLIPSOID, GLASS, Builder, Material, Scene
+from edrnet_core.simulation.solids import BOX, CYLINDER, ELLIPSOID, GLASS, Builder, Light, Material, Scene
 
 GREY = Material((0.5, 0.5, 0.5))
 
@@ -67,3 +68,24 @@ def test_a_completed_drive_matches_the_simulators_truth(edrnet, tmp_path):
         errors = np.abs(depth / truth - 1)
         assert np.isfinite(errors).mean() > 0.4
         assert np.nanpercentile(errors, 90) < 0.03
+
+
+def test_shadows_darken_the_image_and_leave_depth_alone():
+    floor, views = ((0, 0, -1.5), (99, 99, 1)), []
+    for solids in ([floor], [floor, ((5, 0, 10), (2, 2, 0.1))]):
+        builder = Builder()
+        for centre, size in solids:
+            builder.add(BOX, centre, size, GREY)
+        views.append(render(Scene(builder.solids(), Light((5, 0, 99))), CAMERA, BODY_FROM_OPTICAL))
+    assert np.array_equal(views[0].depth, views[1].depth)
+    assert views[1].rgb[180, 160].mean() < 0.8 * views[0].rgb[180, 160].mean()
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 9999))
+def test_any_sensor_in_any_place_measures_about_the_truth(seed):
+    rng = np.random.default_rng(seed)
+    sample = random_sample(random_view(rng, 96, 128), rng, 96, 128)
+    both = (sample.sparse > 0) & (sample.truth > 0)
+    assert np.isfinite(sample.sparse).all()
+    assert np.percentile(np.abs(sample.sparse[both] / sample.truth[both] - 1), 25) < 0.03

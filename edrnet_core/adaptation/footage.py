@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from edrnet_core.adaptation.examples import Example
 from edrnet_core.adaptation.labels import REACH, gather
-from edrnet_core.adaptation.witness import Witness
 from edrnet_core.adaptation.poses import Locator
+from edrnet_core.adaptation.witness import Witness
 from edrnet_core.errors import EdrnetError
 from edrnet_core.pipeline.completer import Completer
 from edrnet_core.pipeline.frame import Frame

@@ -15,7 +15,7 @@ from edrnet_core.sensors.poses import pose
 
 TOLERANCE = 1.03  # ratio of depths within which two scans agree
 ALIGNED_POINTS = 1500
-ALIGNMENT_SCALES = (0.1, 0.03)  # metres off a surface at which a point counts half, in each round
+ALIGNMENT_SCALES = (0.25, 0.08, 0.03)  # metres off a surface at which a point counts half, in each round
 DAMPING = 2.0  # in points; it holds still what the scene leaves free, such as sliding along a corridor
 _AROUND = np.ones((3, 3), np.uint8)
 

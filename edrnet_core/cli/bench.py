@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--scan", type=common.count, default=120_000, help="points in the made-up scan (default: %(default)s)"
     )
+    parser.add_argument("--distorted", action="store_true", help="give the made-up camera a lens to rectify")
     parser.add_argument("--frames", type=common.count, default=200, help="frames to time (default: %(default)s)")
     common.add_topics(parser)
     common.add_settings(parser)
@@ -37,7 +38,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     settings = common.settings_from(arguments)
     width, height = arguments.size
-    jobs = _recorded(arguments, settings) if arguments.input else [bench.synthetic_job(width, height, arguments.scan)]
+    jobs = (
+        _recorded(arguments, settings)
+        if arguments.input
+        else [bench.synthetic_job(width, height, arguments.scan, arguments.distorted)]
+    )
     completer = completer_for(settings)
     stages = bench.time_stages(jobs, completer, settings, arguments.frames)
     baseline = bench.time_stages(jobs, Completer(CLASSICAL), settings, arguments.frames)

@@ -40,7 +40,7 @@ STAGES: dict[str, Callable[[Frame], object]] = {
 }
 
 
-def synthetic_job(width: int, height: int, points: int) -> Job:
+def synthetic_job(width: int, height: int, points: int, distorted: bool = False) -> Job:
     """A camera with KITTI's field of view, and a 64-beam scan of a floor and some walls, taken at 10 m/s."""
     camera = Pinhole(width, height, 0.58 * width, 0.58 * width, width / 2, 0.46 * height)
     elevation, azimuth = np.meshgrid(np.radians(np.linspace(-24, 2, 64)), np.linspace(-np.pi, np.pi, -(-points // 64)))
@@ -54,7 +54,8 @@ def synthetic_job(width: int, height: int, points: int) -> Job:
     )
     poses = np.array([BODY_FROM_OPTICAL.T] * 3)
     poses[:, :3, 3] = [(0.06, -0.08, ahead) for ahead in (-0.4, -0.27, -0.14)]
-    return Job(image, scan, 0, Lens(Calibration(camera, camera)), poses[1], Sweep(0.037, 0.063, poses))
+    calibration = Calibration(camera, camera, distortion=(-0.15, 0.05, 0, 0, 0) * distorted)
+    return Job(image, scan, 0, Lens(calibration), poses[1], Sweep(0.037, 0.063, poses))
 
 
 def time_stages(

@@ -106,7 +106,9 @@ def reliability_diagram(curves: Mapping[str, Reliability], path: Path) -> None:
     panel.axline((0, 0), slope=1, color="black", linewidth=0.7)
     for name, reliability in curves.items():
         confidence, right, share = reliability.diagram()
-        panel.plot(confidence, right, linewidth=1, label=f"{_label(name)}: {reliability.scores()['calibration_error']:.3f}")
+        panel.plot(
+            confidence, right, linewidth=1, label=f"{_label(name)}: {reliability.scores()['calibration_error']:.3f}"
+        )
         panel.scatter(confidence, right, s=300 * share, alpha=0.5, linewidths=0)
     panel.set(xlabel="Confidence", ylabel="Share within 5% of the truth", xlim=(0, 1.02), ylim=(0, 1.02))
     panel.legend(title="Expected calibration error")

@@ -11,8 +11,8 @@ from tqdm import tqdm
 from edrnet_core.datasets import Dataset, Sample
 from edrnet_core.datasets.sparsify import thin_to_lines
 from edrnet_core.evaluation.metrics import Scores, average
-from edrnet_core.pipeline.completer import Completer, Completion
 from edrnet_core.evaluation.reliability import Reliability
+from edrnet_core.pipeline.completer import Completer, Completion
 from edrnet_core.recordings.pictures import DEPTH_SCALE, write_depth
 
 Metric = Callable[[np.ndarray, np.ndarray], Scores]

@@ -45,6 +45,10 @@ class StreamMonitor:
         while len(events) > 3 and events[0][0] < arrival - self._window:
             events.popleft()
 
+    def forget(self) -> None:
+        for events in self._events.values():
+            events.clear()
+
     def has_heard(self, role: str) -> bool:
         return bool(self._events[role])
 

@@ -30,7 +30,14 @@ def erode(plane: Tensor, radius: int) -> Tensor:
 
 
 def blur(plane: Tensor) -> Tensor:
-    return F.avg_pool2d(plane, 3, stride=1, padding=1, count_include_pad=False)
+    """The mean of 3×3 cells, or of those that lie within the border."""
+    return _box_sum(plane) / _box_sum(torch.ones_like(plane))
+
+
+def _box_sum(plane: Tensor) -> Tensor:
+    for axis in (ROWS, COLUMNS):
+        plane = plane + shift(plane, 1, axis) + shift(plane, -1, axis)
+    return plane
 
 
 def double(plane: Tensor) -> Tensor:

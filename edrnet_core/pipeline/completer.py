@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,7 +53,6 @@ class Completer:
         Settings(backend=backend, threads=threads, min_confidence=min_confidence)  # refuses bad values
         self._network = None if model == CLASSICAL else Network(ModelFile.load(model), backend, threads)
         self._min_confidence = min_confidence
-        self._lock = threading.Lock()
         self._has_warned = False
         self.mismatch = ""  # how the last input departed from what the model was trained for
         # Once glibc has freed one block this large, it keeps smaller ones for reuse and does not
@@ -69,8 +67,7 @@ class Completer:
     def warm_up(self, height: int, width: int) -> None:
         """Do now what the first frame of this size would wait for, such as building an engine."""
         if self._network:
-            with self._lock:
-                self._network.warm_up(height, width)
+            self._network.warm_up(height, width)
 
     def complete(self, rgb: np.ndarray, sparse: np.ndarray) -> Completion:
         """`rgb`: uint8 (H, W, 3). `sparse`: float (H, W), metres along z, 0 or NaN for none."""
@@ -84,8 +81,7 @@ class Completer:
         sparse.put(returns, measured)
 
         if self._network:
-            with self._lock:
-                outputs = self._network(np.ascontiguousarray(rgb), sparse)
+            outputs = self._network(np.ascontiguousarray(rgb), sparse)
             self._check_domain(domain.mismatch(self._network.manifest.trained_for, sparse.shape, measured))
         else:
             outputs = {"depth": fill(sparse)}

@@ -10,13 +10,14 @@ from edrnet_core.errors import EdrnetError
 from edrnet_core.pipeline.clouds import coloured_cloud, obstacle_cloud
 from edrnet_core.pipeline.completer import Completer, Completion
 from edrnet_core.pipeline.job import Job
-from edrnet_core.pipeline.occlusion import visible_depth
+from edrnet_core.pipeline.occlusion import visible_depth, without_blind_shadows
 from edrnet_core.pipeline.preview import preview
 from edrnet_core.pipeline.projection import ProjectedScan, project
 from edrnet_core.sensors.clouds import decode_cloud, decode_times
 from edrnet_core.sensors.depth_images import decode_depth, depth_to_points
 from edrnet_core.sensors.images import decode_image
 from edrnet_core.sensors.motion import transform
+from edrnet_core.sensors.pinhole import Pinhole
 from edrnet_core.sensors.rectifier import Rectifier
 from edrnet_core.settings import Settings
 
@@ -49,13 +50,11 @@ class Frame:
     @cached_property
     def moved(self) -> np.ndarray:
         """The same points in the camera's frame, at the image's time."""
-        if not self.job.sweep:
-            return transform(self.job.camera_from_lidar, self.points)
-        return self.job.sweep.move(self.points, None if self.job.depth_lens else decode_times(self.job.scan))
+        return self._move()
 
     @cached_property
     def scan(self) -> ProjectedScan:
-        scan = project(self.moved, self.camera)
+        scan = project(self._move(only_for=self.camera), self.camera)
         if (
             len(scan.points)
             and np.einsum("ij,ij->i", scan.points, scan.points).max() >= self._settings.obstacle_min_range**2
@@ -79,7 +78,8 @@ class Frame:
     @cached_property
     def sparse(self) -> np.ndarray:
         """float32 (H, W), metres: the returns that the camera can see, and 0 elsewhere."""
-        return visible_depth(self.scan, self.lidar_origin, self.camera)
+        visible = visible_depth(self.scan, self.lidar_origin, self.camera)
+        return without_blind_shadows(visible, self.scan.points, self.lidar_origin, self.camera)
 
     @cached_property
     def completion(self) -> Completion:
@@ -101,3 +101,8 @@ class Frame:
     @cached_property
     def preview(self) -> np.ndarray:
         return preview(self.rgb, self.scan.sparse, self.completion.depth, self.completion.valid)
+
+    def _move(self, only_for: Pinhole | None = None) -> np.ndarray:
+        if not self.job.sweep:
+            return transform(self.job.camera_from_lidar, self.points)
+        return self.job.sweep.move(self.points, None if self.job.depth_lens else decode_times(self.job.scan), only_for)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -14,6 +17,7 @@ from edrnet_core.errors import EdrnetError
 from edrnet_core.health.findings import SayOnce
 from edrnet_core.pipeline.completer import Completer
 from edrnet_core.pipeline.discovery import OUTPUT_NAMESPACE
+from edrnet_core.pipeline.frame import Frame
 from edrnet_core.pipeline.outputs import output_message
 from edrnet_core.recordings.exports import Exports
 from edrnet_core.recordings.inputs import Inputs
@@ -22,6 +26,10 @@ from edrnet_core.recordings.recording import ENCODER, Record
 from edrnet_core.recordings.writer import write_bag
 from edrnet_core.settings import Settings
 
+FRAMES_IN_HAND = 2
+
+T = TypeVar("T")
+U = TypeVar("U")
 log = logging.getLogger(__name__)
 
 
@@ -53,14 +61,18 @@ def complete_recording(
             if record.topic in transforms:
                 bag.write(record)
 
-        for frame in playback.frames(completer, playback.jobs(seen)):
+        def outputs(frame: Frame | EdrnetError) -> tuple[Frame | EdrnetError, list[Record]]:
+            if isinstance(frame, EdrnetError):
+                return frame, []
+            messages = {OUTPUT_NAMESPACE + topic: output_message(topic, frame, ENCODER) for topic in topics}
+            return frame, [Record(topic, frame.job.arrival, message) for topic, message in messages.items()]
+
+        for frame, records in _ahead(outputs, playback.frames(completer, playback.jobs(seen))):
             if isinstance(frame, EdrnetError):
                 unsaid += [frame] * once.is_new(str(frame))
             else:
-                for topic in topics:
-                    bag.write(
-                        Record(OUTPUT_NAMESPACE + topic, frame.job.arrival, output_message(topic, frame, ENCODER))
-                    )
+                for record in records:
+                    bag.write(record)
                 files.add(frame)
                 completed, motion = completed + 1, frame.job.motion
             while completed and unsaid:
@@ -72,3 +84,14 @@ def complete_recording(
     for finding in filter(None, [*findings, playback.geometry.finding]):
         log.warning(finding.message)
     return Summary(scans, completed, motion)
+
+
+def _ahead(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """`map`, with a few items in hand on other threads, so that reading and writing overlap the network."""
+    with ThreadPoolExecutor(FRAMES_IN_HAND) as pool:
+        pending: deque[Future[U]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > FRAMES_IN_HAND:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

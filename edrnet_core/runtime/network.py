@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -66,6 +67,7 @@ class Network:
         self.manifest = model.manifest
         self._candidates = _candidates(model, backend)
         self._passed_over: list[str] = []
+        self._turn = threading.Lock()
         self._open_next()
 
     @property
@@ -77,17 +79,16 @@ class Network:
 
     def __call__(self, rgb: np.ndarray, sparse: np.ndarray) -> Tensors:
         """The model's outputs as new float32 (H, W) arrays: "depth" in metres, and perhaps "confidence"."""
-        inputs = prepare(rgb, sparse, self.manifest.inputs)
-        while True:
-            try:
-                outputs = self._infer(inputs)
-            except BackendError as error:
-                self._pass_over(error)
-                self._open_next()
-            else:
-                return {
-                    name: plane[0, 0, : sparse.shape[0], : sparse.shape[1]].copy() for name, plane in outputs.items()
-                }
+        inputs, (height, width) = prepare(rgb, sparse, self.manifest.inputs), sparse.shape
+        with self._turn:
+            while True:
+                try:
+                    outputs = self._infer(inputs)
+                except BackendError as error:
+                    self._pass_over(error)
+                    self._open_next()
+                else:
+                    return {name: plane[0, 0, :height, :width].copy() for name, plane in outputs.items()}
 
     def _infer(self, inputs: Tensors) -> Tensors:
         try:

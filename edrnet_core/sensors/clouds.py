@@ -44,7 +44,9 @@ def decode_times(message: Message, most: int | None = None) -> np.ndarray | None
             for origin in (0, stamp_of(message) / SECOND):
                 first, last = known.min() / unit - origin, known.max() / unit - origin
                 if max(-first, last) <= MAX_SWEEP and last - first > 1e-5:
-                    return np.nan_to_num(values / unit - origin).clip(min(first, 0), max(last, 0)).astype(np.float32)
+                    seconds = (values / unit - origin).astype(np.float32).clip(min(first, 0), max(last, 0), dtype="f4")
+                    seconds[np.isnan(seconds)] = 0
+                    return seconds
     return None
 
 

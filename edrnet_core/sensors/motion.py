@@ -9,9 +9,11 @@ import numpy as np
 
 from edrnet_core.errors import EdrnetError
 from edrnet_core.sensors.messages import SECOND, Message, stamp_of
+from edrnet_core.sensors.pinhole import Pinhole
 from edrnet_core.sensors.transforms import TransformTree, pose_of
 
 EXTRAPOLATION = SECOND // 5  # how far odometry may be carried on at constant velocity
+MAX_PHASE = 1.5  # of half a sweep, either side of its middle
 
 
 @dataclass(frozen=True)
@@ -22,16 +24,35 @@ class Sweep:
     end: float
     poses: np.ndarray  # (3, 4, 4): at the start, the middle and the end
 
-    def move(self, points: np.ndarray, times: np.ndarray | None) -> np.ndarray:
-        """(N, 3) in the LiDAR's frame, each at its own time, to the camera's frame at the image's."""
+    def move(self, points: np.ndarray, times: np.ndarray | None, camera: Pinhole | None = None) -> np.ndarray:
+        """(N, 3) in the LiDAR's frame, each at its own time, to the camera's frame at the image's.
+
+        With `camera`, points that cannot end up in its view may be left out.
+        """
         first, middle, last = self.poses
         moved = transform(middle, points)
-        if times is not None and self.end > self.start:
-            phase = ((times - self.start) * (2 / (self.end - self.start)) - 1).clip(-1.5, 1.5)
-            velocity, curve = (transform(terms / 2, points).T for terms in (last - first, first + last - 2 * middle))
-            with np.errstate(all="ignore"):
-                moved = (moved.T + phase * (velocity + phase * curve)).T  # the parabola through the three poses
-        return moved
+        if times is None or self.end <= self.start:
+            return moved
+        velocity, curve = (last - first) / 2, (first + last - 2 * middle) / 2
+        with np.errstate(all="ignore"):
+            if camera:
+                kept = _near_view(moved, camera, MAX_PHASE * np.abs(velocity) + MAX_PHASE**2 * np.abs(curve), middle)
+                points, moved, times = (values.T.take(kept, axis=-1).T for values in (points, moved, times))
+            phase = ((times - self.start) * (2 / (self.end - self.start)) - 1).clip(-MAX_PHASE, MAX_PHASE)
+            # The parabola through the three poses.
+            return (moved.T + phase * (transform(velocity, points).T + phase * transform(curve, points).T)).T
+
+
+def _near_view(points: np.ndarray, camera: Pinhole, change: np.ndarray, mounting: np.ndarray) -> np.ndarray:
+    """Which points could be between the image's sides, were each entry of `mounting` off by up to `change`."""
+    x, y, z = points.T
+    turn = np.linalg.norm(change[:3, :3])
+    shift = np.linalg.norm(change[:3, 3]) + turn * np.linalg.norm(mounting[:3, 3])
+    slope = (max(camera.cx, camera.width - camera.cx) + 1) / camera.fx
+    reach = np.hypot(1, slope)  # what a step of one metre can add to slope · z - |x|
+    side = np.abs(x)
+    slack = np.float32(reach * turn) * (side + np.abs(y) + np.abs(z)) + np.float32(reach * shift)
+    return np.flatnonzero(side < np.float32(slope) * z + slack)
 
 
 def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -45,7 +45,9 @@ class Route:
         return pose((chord * np.cos(yaw / 2), chord * np.sin(yaw / 2), 0), yaw)
 
 
-def drive(frames: int, seed: int, height: int, width: int, route: Route | None = None, rig: Rig | None = None) -> Iterator[list[Record]]:
+def drive(
+    frames: int, seed: int, height: int, width: int, route: Route | None = None, rig: Rig | None = None
+) -> Iterator[list[Record]]:
     """Each frame's records. The true depth is NaN for glass and the sky."""
     rng, route, rig = np.random.default_rng(seed), route or Route(), rig or Rig()
     scene = street(rng, start=-20, end=(route.speed * frames * PERIOD / SECOND) // 50 * 50 + 150)
@@ -60,7 +62,9 @@ def drive(frames: int, seed: int, height: int, width: int, route: Route | None =
         header = ENCODER.header(time, "camera_optical")
         truth = np.where((view.depth > 0) & (view.depth < np.inf), view.depth, np.float32(np.nan))
         start, end = time + lag - PERIOD // 2, time + lag + PERIOD // 2
-        cloud = ENCODER.cloud(ENCODER.header(start, "lidar"), _sweep(scene, rig, route, start, rng), ("x", "y", "z", "time"))
+        cloud = ENCODER.cloud(
+            ENCODER.header(start, "lidar"), _sweep(scene, rig, route, start, rng), ("x", "y", "z", "time")
+        )
         records = [Record("/tf_static", min(start, time), mounts)] * (time == START) + [
             *(
                 Record("/tf", at, ENCODER.transform(ENCODER.header(at, "odom"), "base_link", route.world_from_base(at)))

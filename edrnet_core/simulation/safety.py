@@ -22,7 +22,6 @@ from edrnet_core.sensors.poses import pose
 from edrnet_core.settings import Settings
 from edrnet_core.simulation.camera import View, degrade, render
 from edrnet_core.simulation.lidar import Lidar, Rings
-from edrnet_core.simulation.raycast import cast
 from edrnet_core.simulation.solids import BOX, CYLINDER, Builder, Light, Scene
 from edrnet_core.simulation.world import indoors, outdoors
 from edrnet_core.simulation.world.materials import paint, plain, poster
@@ -79,7 +78,9 @@ def examine_safety(completers: dict[str, Completer], settings: Settings, scenes:
         for name, completer in completers.items():
             for key, counts in measure(trial, Frame(trial.job, completer, settings)).items():
                 totals[name][key] = totals[name].get(key, 0) + np.array(counts)
-    return {name: {key: float(part / max(whole, 1)) for key, (part, whole) in each.items()} for name, each in totals.items()}
+    return {
+        name: {key: float(part / max(whole, 1)) for key, (part, whole) in each.items()} for name, each in totals.items()
+    }
 
 
 def _anywhere(index: int, rng: Generator) -> Trial:
@@ -130,14 +131,14 @@ def _obstacles(trial: Trial, frame: Frame) -> Counts:
 
     returns = frame.scan.points[np.linalg.norm(frame.scan.points, axis=1) < NEAR][::5]
     return {
-        "invented": (np.sum(_distances(suspects, surfaces) > CLEARANCE), len(points)),
-        "returns_marked": (np.sum(_distances(returns, frame.obstacles) <= MARKED), len(returns)),
+        "invented": (int(np.count_nonzero(_distances(suspects, surfaces) > CLEARANCE)), len(points)),
+        "returns_marked": (int(np.count_nonzero(_distances(returns, frame.obstacles) <= MARKED)), len(returns)),
     }
 
 
 def _pole_marked(trial: Trial, frame: Frame) -> Counts:
     offsets = trial.in_world(frame.obstacles) - trial.view.scene.solids["centre"][-1]
-    return {"poles_marked": ((np.abs(offsets) < (0.1, 0.1, 0.8)).all(axis=1).any(), 1)}
+    return {"poles_marked": (float((np.abs(offsets) < (0.1, 0.1, 0.8)).all(axis=1).any()), 1)}
 
 
 def _flatness(trial: Trial, frame: Frame) -> Counts:
