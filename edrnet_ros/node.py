@@ -61,7 +61,7 @@ class DepthCompletionNode(Node):
         self._dispatch()
 
     def _refresh(self) -> None:
-        if self._worker.wanted():
+        if self._worker.wanted() or self._sources.has_lost_a_sensor():
             self._needed_at = time.monotonic()
             if self._sources.is_resting:
                 self._sources.wake()
@@ -99,6 +99,7 @@ class DepthCompletionNode(Node):
             found.append(Finding(Level.WARN, waiting) if worker.is_warming else Finding(Level.ERROR, stuck))
         if worker.geometry.finding and not worker.geometry.error:
             found.append(worker.geometry.finding)
+        found += filter(None, [worker.obstruction])
         if worker.completer and worker.completer.mismatch:
             found.append(Finding(Level.WARN, worker.completer.mismatch))
         return [
@@ -117,7 +118,7 @@ class DepthCompletionNode(Node):
             **{f"{role}_rate_hz": f"{self._streams.rate(role, now):.1f}" for role in ("image", "points")},
         }
         findings = self._findings()
-        if self._worker.is_warming or not findings[0].message.startswith(IDLE):
+        if self._worker.is_warming or findings != [Finding(Level.OK, IDLE)]:
             self._needed_at = time.monotonic()
         self._diagnostics.publish(findings, self._assembler.topics["image"], facts)
 

@@ -65,10 +65,14 @@ class Sources:
         self.refresh()
 
     def rest(self) -> None:
-        """Stop listening to everything but static transforms: receiving is most of an idle node's work."""
+        """Stop listening to what comes often: receiving is most of an idle node's work."""
         self.is_resting = True
-        for subscription in self._subscriptions.values():
-            subscription.close()
+        for role in ("image", "points", "tf", "odometry"):
+            self._subscriptions[role].close()
+
+    def has_lost_a_sensor(self) -> bool:
+        """Whether a driver has gone during a rest."""
+        return self.is_resting and not all(map(self._node.count_publishers, self._topics.values()))
 
     def wake(self) -> None:
         self.is_resting, self.changed_at = False, time.monotonic()

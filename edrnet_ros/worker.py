@@ -10,7 +10,8 @@ from collections import deque
 from rclpy.node import Node
 
 from edrnet_core.errors import EdrnetError
-from edrnet_core.health.geometry import GeometryCheck
+from edrnet_core.health.findings import Finding
+from edrnet_core.health.geometry import GeometryCheck, obstruction
 from edrnet_core.pipeline.completer import Completer
 from edrnet_core.pipeline.frame import Frame, completer_for
 from edrnet_core.pipeline.job import Job
@@ -34,6 +35,7 @@ class Worker:
     def __init__(self, node: Node, settings: Settings, diagnostics: Diagnostics) -> None:
         self.completer: Completer | None = None
         self.geometry = GeometryCheck(settings.check_geometry)
+        self.obstruction: Finding | None = None  # in the last frame published
         self.busy_since: float | None = time.monotonic()
         self.is_warming = True
         self._node, self._settings, self._diagnostics = node, settings, diagnostics
@@ -127,7 +129,9 @@ class Worker:
             raise geometry.error
         if topics := self.wanted():
             self._publish(frame, topics)
+            self.obstruction = obstruction(frame)
         else:
+            self.obstruction = None
             self._diagnostics.succeed(frame.job)
         if geometry.is_due(frame):
             geometry.examine(frame)

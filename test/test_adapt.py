@@ -11,7 +11,7 @@ require("kiss_icp")
 from odd_rig import odd_bag, odd_records, true_error
 
 from edrnet_core import Completer
-from edrnet_core.adaptation import footage, run, tuning
+from edrnet_core.adaptation import footage, report, run, tuning
 from edrnet_core.cli import adapt
 from edrnet_core.cli.main import main
 from edrnet_core.recordings import open_recording
@@ -54,11 +54,11 @@ def clock(monkeypatch):
 def test_the_true_error_falls_and_the_report_agrees(edrnet, records, completer, clock, tmp_path, poses):
     bag, model = odd_bag(tmp_path / "bag", records, poses), tmp_path / "mine.edrnet"
     options = "--minutes", 0.9, "--threads", 1, "--labels", tmp_path / "labels", "--json"
-    report = json.loads(edrnet("adapt", bag, "-o", model, *options))
-    assert report["poses"] == ["TF or odometry" if poses else "LiDAR odometry"]
-    assert report["better"]
-    assert report["labelled_share"] == 1
-    assert 45 < clock.now <= 54
+    said = json.loads(edrnet("adapt", bag, "-o", model, *options))
+    assert said["poses"] == ["TF or odometry" if poses else "LiDAR odometry"]
+    assert said["better"]
+    assert said["labelled_share"] == 1
+    assert 40 < clock.now <= 54
     assert {path.name for path in (tmp_path / "mine.edrnet.report").iterdir()} == {
         "report.json",
         *(f"frame_{n}.png" for n in (1, 2, 3)),
@@ -67,7 +67,7 @@ def test_the_true_error_falls_and_the_report_agrees(edrnet, records, completer, 
     assert after["mae_mm"] < before["mae_mm"]
 
     scores = json.loads(edrnet("evaluate", tmp_path / "labels", "--model", model, "--json"))["scores"]
-    assert scores[str(model)]["mae_mm"] == pytest.approx(report["scores"]["after"]["mae_mm"], rel=0.02)
+    assert scores[str(model)]["mae_mm"] == pytest.approx(said["scores"]["after"]["mae_mm"], rel=0.02)
 
 
 def test_an_interrupted_run_goes_on_and_a_worse_model_is_not_handed_over(edrnet, bag, clock, tmp_path, monkeypatch):
@@ -82,8 +82,8 @@ def test_an_interrupted_run_goes_on_and_a_worse_model_is_not_handed_over(edrnet,
     assert "interrupted run with other recordings" in edrnet(*command[:2], *command[3:], fails=True)
     clock.stop, clock.steps = None, 0
     assert "was not saved" in edrnet(*command, fails=True)
-    report = json.loads((tmp_path / "mine.edrnet.report/report.json").read_text())
-    assert (report["steps"], clock.steps, report["better"]) == (14, 9, False)
+    said = json.loads((tmp_path / "mine.edrnet.report/report.json").read_text())
+    assert (said["steps"], clock.steps, said["better"]) == (12, 7, False)
     assert model.read_bytes() == b"the model in use"
 
 
@@ -102,7 +102,7 @@ def test_a_long_still_recording_is_sampled_throughout_and_scored_on_withheld_rin
     with open_recording(make_bag(tmp_path / "bag", rig_records(240, stand_still))) as recording:
         read = footage.read_footage(Inputs.find(recording), Settings(), Completer("classical"), 60, deadline=1)
     assert len(read.training) + len(read.held_out) <= 60
-    assert read.scans > 160
+    assert read.last > 160
     exam = read.held_out[0].exam()
     assert not read.held_out[0].is_labelled
     assert exam.truth.any()
@@ -121,3 +121,20 @@ def test_refusals_give_the_reason_and_leave_nothing(edrnet, tmp_path, frames, ed
     bag = make_bag(tmp_path / "bag", rig_records(frames, edit))
     assert cause in edrnet("adapt", bag, "-o", tmp_path / "mine.edrnet", *options, fails=True)
     assert list(tmp_path.iterdir()) == [bag]
+
+
+@pytest.mark.parametrize(
+    ("change", "objection"),
+    [
+        ({}, ""),
+        ({"mae_mm": 119.5}, "at least 1% lower"),
+        ({"mae_mm": 101}, "recording 2"),
+        ({"rmse_mm": 501}, "RMSE"),
+        ({"calibration_error": 0.1}, "confidence"),
+    ],
+)
+def test_any_way_of_being_worse_is_an_objection(change, objection):
+    before = {"mae_mm": 100, "rmse_mm": 500, "calibration_error": 0.02}
+    said = report.objection([before, before], [before | {"mae_mm": 80}, before | change])
+    assert objection in said
+    assert bool(said) == bool(objection)

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from support import CAMERA, box_scene, job_of, lidar_points, rings
 
 from edrnet_core import Completion, EdrnetError
+from edrnet_core.pipeline.blind_spots import covered_columns
 from edrnet_core.pipeline.clouds import coloured_cloud, obstacle_cloud
 from edrnet_core.pipeline.frame import Frame
 from edrnet_core.sensors.pinhole import Pinhole
@@ -82,3 +83,15 @@ def test_a_floor_under_sixteen_beams_is_flat_and_whole(completer, focal):
     assert np.abs(floor[:, 1] - 0.8).max() < 0.04
     assert np.isfinite(frame.depth[100 + focal // 9 : 100 + focal // 4, 200:440]).mean() > 0.99
     assert np.isnan(frame.depth[108 + round(focal * 0.27) :, 300:340]).all(), "under the lowest beam"
+
+
+@pytest.mark.parametrize(("degrees", "covered"), [(8, False), (25, True)])
+def test_a_person_sized_wedge_covers_columns_and_a_mast_does_not(degrees, covered):
+    bearings = np.radians(np.linspace(-28, 28, 3000))
+    bearings = bearings[np.abs(bearings) > np.radians(degrees / 2)]
+    origin = np.array([0.1, 0, 0])
+    points = origin + 5 * np.stack([np.sin(bearings), 0 * bearings, np.cos(bearings)], axis=1)
+    columns = covered_columns(points, origin, CAMERA)
+    edge = CAMERA.cx + CAMERA.fx * (0.1 + 0.6 * np.tan(np.radians(degrees / 2))) / 0.6  # of a thing at 0.6 m
+    assert columns[int(edge)] == columns.any() == covered
+    assert not columns[:60].any()

@@ -20,7 +20,7 @@ from edrnet_core.training.losses import Objective
 SMALL = {"width": 8, "dfu_width": 16}
 SWITCHES = [
     ("edrnet-rt", {}),
-    ("edrnet-rt+dfu1", {"dfu_width": 16}),
+    ("edrnet-rt+dfu1", {"dfu_width": 16, "canny": True, "sadrt": True, "inverted": True, "gated": True}),
     ("edrnet+dfu2", SMALL),
     (
         "edrnet",
@@ -80,7 +80,7 @@ def test_edges_can_join_anywhere_or_not_at_all(edges, place):
     ],
 )
 def test_each_family_learns(name, config):
-    errors = fit(name, config, steps=50, size=(64, 64))[1]
+    errors = fit(name, config, steps=50, size=(64, 64), rate=0.002 if name == "edrnet-rt" else 0.01)[1]
     assert np.mean(errors[-5:]) < 0.6 * errors[0]
 
 

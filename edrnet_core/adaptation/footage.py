@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -20,65 +20,79 @@ from edrnet_core.pipeline.frame import Frame
 from edrnet_core.pipeline.job import Job
 from edrnet_core.recordings.inputs import Inputs
 from edrnet_core.recordings.playback import Playback
+from edrnet_core.recordings.recording import Recording
+from edrnet_core.sensors.messages import SECOND
 from edrnet_core.settings import Settings
 
 MIN_FRAMES = 40
-CLIP = 20  # consecutive scans; a long recording is sampled in clips
+CLIP, MAX_CLIP = 20, 80  # consecutive frames: of each sample of a long recording, and at most in hand at once
 HELD_OUT_SHARE = 0.2
-QUARANTINE = 2 * REACH  # scans before the held-out stretch that are not learned from, so that no label is shared
+QUARANTINE = 2 * REACH  # frames before the held-out stretch that are not learned from, and at least a second
+DENSE = 0.25  # the share of pixels with a return, above which other scans have nothing to add
 
 
 @dataclass(frozen=True)
 class Footage:
     training: list[Example]
     held_out: list[Example]  # the end of what was read
-    scans: int  # how far into the recording that is
     most: int  # frames that were asked for
+    last: int  # the number of the last frame taken
+    share_read: float  # of the recording
     poses: str  # where they came from
 
 
 def read_footage(
-    inputs: Inputs, settings: Settings, completer: Completer, most: int, deadline: float, scans: float = math.inf
+    inputs: Inputs, settings: Settings, completer: Completer, most: int, deadline: float, last: float = math.inf
 ) -> Footage:
-    """About `most` frames, spread over the recording. Reading stops after `scans`, or at the monotonic `deadline`."""
-    playback, total = Playback(inputs, settings), inputs.recording.topics[inputs.points].messages
-    period = max(CLIP, CLIP * total // most)
-    numbers: list[int] = []  # of each example's scan
-    examples: list[Example] = []
-    sources, late = set(), False
+    """About `most` frames, spread over the recording. Reading stops after frame `last`, or at the `deadline`."""
+    playback, topics = Playback(inputs, settings), inputs.recording.topics
+    scans = topics[inputs.points].messages
+    period = max(CLIP, CLIP * min(scans, topics[inputs.image].messages) // most)
+    examples: dict[int, Example] = {}  # by the frame's number
+    sources, number, late = set[str](), -1, False
 
     def sampled() -> Iterator[Job | EdrnetError]:
-        nonlocal late
-        for job in playback.jobs():
-            progress.update(playback.scans - progress.n)
-            if playback.scans > scans or (late := time.monotonic() > deadline):
+        nonlocal number, late
+        for job in playback.jobs(lambda record: progress.update(record.topic == inputs.points)):
+            if number >= last or (late := time.monotonic() > deadline):
                 return
-            if (playback.scans - 1) % period < CLIP:
+            number += 1
+            if number % period < CLIP:
                 yield job
 
-    with tqdm(desc="Reading", total=total, unit="scan", disable=None, leave=False) as progress:
-        frames = (frame for frame in playback.frames(completer, sampled()) if isinstance(frame, Frame))
-        for _, clip in groupby(frames, lambda _: (playback.scans - 1) // period if period > CLIP else 0):
-            locator, witnesses = None, {}
-            for frame in clip:
-                locator = locator or Locator(inputs.recording, frame)
-                sources.add(locator.source)
-                if (pose := locator.world_from_camera(frame)) is not None:
-                    witnesses[len(examples)] = Witness(frame, pose)
-                examples.append(Example.of(frame))
-                numbers.append(playback.scans)
-            own = {index: examples[index].returns.where(examples[index].visible) for index in witnesses}
-            for index, labels in gather(witnesses, own).items():
-                examples[index].gathered = labels
+    with tqdm(desc="Reading", total=scans, unit="scan", disable=None, leave=False) as progress:
+        frames = ((number, each) for each in playback.frames(completer, sampled()) if isinstance(each, Frame))
+        for _, clip in groupby(frames, lambda pair: pair[0] // (period if period > CLIP else MAX_CLIP)):
+            labelled, source = _labelled(clip, inputs.recording)
+            examples |= labelled
+            sources.add(source)
 
-    if len(examples) < MIN_FRAMES:
+    numbers = list(examples)
+    later = numbers[len(numbers) - round(HELD_OUT_SHARE * len(numbers)) :]
+    training = [
+        example
+        for n, example in examples.items()
+        if later and n < later[0] - QUARANTINE and abs(example.stamp - examples[later[0]].stamp) > SECOND
+    ]
+    if len(examples) < MIN_FRAMES or len(training) < MIN_FRAMES // 2:
         fix = "Give more --minutes." if late else "Record for longer: a few minutes is best."
-        raise EdrnetError(f"Only {len(examples)} frames could be read, and adapting needs {MIN_FRAMES}. {fix}")
-    split = len(examples) - round(HELD_OUT_SHARE * len(examples))
-    training = [example for example, n in zip(examples, numbers, strict=True) if n < numbers[split] - QUARANTINE]
-    held_out = [example for example in examples[split:] if (exam := example.exam()).sparse.any() and exam.truth.any()]
-    if not held_out or not training:
-        raise EdrnetError(
-            "Too few rings are in the camera's view to withhold any. Aim the camera where the LiDAR looks."
-        )
-    return Footage(training, held_out, numbers[-1], most, " and ".join(sorted(sources)))
+        raise EdrnetError(f"It gave {len(examples)} frames, and adapting needs {MIN_FRAMES} over four seconds. {fix}")
+    held_out = [examples[n] for n in later if (exam := examples[n].exam()).sparse.any() and exam.truth.any()]
+    if not held_out:
+        raise EdrnetError("Too few rings are in the camera's view to withhold any. Aim it where the LiDAR looks.")
+    return Footage(training, held_out, most, numbers[-1], playback.scans / scans, " and ".join(sorted(sources)))
+
+
+def _labelled(clip: Iterable[tuple[int, Frame]], recording: Recording) -> tuple[dict[int, Example], str]:
+    """Consecutive frames as examples, by their numbers, and where their poses came from."""
+    examples, witnesses, locator = {}, {}, None
+    for number, frame in clip:
+        examples[number] = example = Example.of(frame)
+        if len(example.rings) < DENSE * frame.sparse.size:
+            locator = locator or Locator(recording, frame)
+            if (pose := locator.world_from_camera(frame)) is not None:
+                witnesses[number] = Witness(frame, pose)
+    own = {number: examples[number].returns.where(examples[number].visible) for number in witnesses}
+    for number, labels in gather(witnesses, own).items():
+        examples[number].gathered = labels
+    return examples, locator.source if locator else "none"

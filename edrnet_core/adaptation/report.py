@@ -3,27 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from edrnet_core.adaptation.examples import Example
+from edrnet_core.datasets.sample import Dataset, Entry
 from edrnet_core.evaluation.maps import comparison
 from edrnet_core.evaluation.metrics import Scores, average, score
+from edrnet_core.evaluation.scoring import evaluate
 from edrnet_core.pipeline.completer import Completer
 from edrnet_core.recordings.pictures import write_rgb
 
+LEAST_GAIN = 0.01
+WELL_CALIBRATED = 0.05
 PICTURES = 3
 
 
 def scores_of(completer: Completer, held_out: Sequence[Example]) -> Scores:
-    exams = (example.exam() for example in held_out)
-    return average([score(completer.complete(exam.rgb, exam.sparse).depth, exam.truth) for exam in exams])
+    exams = Dataset([Entry("held-out", partial(example.exam)) for example in held_out])
+    return evaluate({"": completer}, exams, [score])[""]
 
 
-def is_better(after: Scores, before: Scores) -> bool:
-    return after["mae_mm"] < before["mae_mm"] and after["rmse_mm"] <= before["rmse_mm"]
+def objection(before: Sequence[Scores], after: Sequence[Scores]) -> str:
+    """Why the adapted model is not to be handed over, from each recording's scores; empty if it is."""
+    was, now = average(before), average(after)
+    if now["mae_mm"] > (1 - LEAST_GAIN) * was["mae_mm"]:
+        return f"its MAE is not at least {LEAST_GAIN:.0%} lower"
+    if now["rmse_mm"] > was["rmse_mm"]:
+        return "its RMSE is higher"
+    if now["calibration_error"] > max(was["calibration_error"], WELL_CALIBRATED):
+        return "its confidence is less true"
+    worse = [n for n, (a, b) in enumerate(zip(before, after, strict=True), 1) if b["mae_mm"] > a["mae_mm"]]
+    return f"its MAE is higher on recording {worse[0]}" if worse else ""
 
 
 def draw(completers: Mapping[str, Completer], held_out: Sequence[Example], folder: Path) -> list[Path]:

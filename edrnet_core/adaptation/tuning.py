@@ -24,7 +24,7 @@ from edrnet_core.training import checkpoints
 from edrnet_core.training.augment import jitter, mirror
 from edrnet_core.training.data import Batch, batches, to_batch
 from edrnet_core.training.distributed import World
-from edrnet_core.training.learner import Learner
+from edrnet_core.training.learner import Diverged, Learner
 from edrnet_core.training.recipe import Recipe
 from edrnet_core.training.simulated import SimulatedSource
 
@@ -86,7 +86,7 @@ class Tuner(Learner):
     def run(self, examples: Sequence[Example], deadline: float, threads: int) -> None:
         """Train until the monotonic `deadline`, less what an interrupted run has already spent."""
         if not self.network.trunk.scale_free:
-            self._trained_for = domain.describe([example.exam().sparse for example in examples[::10]], False)
+            self._trained_for = domain.describe([each.returns.image(each.camera) for each in examples[::10]], False)
         torch.set_num_threads(threads)
         source = batches(
             Mixture(examples, self.recipe, self.network.inputs, threads), self._plan(), self.world, threads
@@ -107,8 +107,16 @@ class Tuner(Learner):
     def capture(self, optimizer: torch.optim.Optimizer | None = None) -> ModelFile:
         training = {"recipe": self.recipe.essentials(), "step": self.step, "seconds": self.seconds, **self._facts}
         return checkpoints.capture(
-            self.recipe.model, self.network, optimizer, trained_for=self._trained_for, training=training
+            self.recipe.model,
+            self.network,
+            optimizer,
+            trained_for=self._trained_for,
+            training=training,
+            licence=self.recipe.licence,
         )
+
+    def _diverged(self, what: str, step: int) -> Diverged:
+        return Diverged(f"The {what} is not finite at step {step}. Delete {self._checkpoint}, and try another --model.")
 
     def _plan(self) -> Iterator[range]:
         size = self.recipe.batch_size // self.passes
@@ -121,4 +129,11 @@ def recipe_for(base: ModelFile, examples: Sequence[Example], seconds: float) -> 
     smallest = np.min([example.rgb.shape[:2] for example in examples], axis=0)
     crop = tuple(int(side) for side in np.minimum(recipe.crop, smallest))
     views = int(np.clip(seconds, 20, recipe.views))
-    return replace(recipe, model=manifest.architecture, model_config=manifest.config, crop=crop, views=views)
+    return replace(
+        recipe,
+        model=manifest.architecture,
+        model_config=manifest.config,
+        crop=crop,
+        views=views,
+        licence=manifest.licence,
+    )

@@ -1,12 +1,15 @@
 from __future__ import annotations
 
 import json
+import logging
 import math
+import shlex
 import shutil
 import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edrnet_core.cli import common
 from edrnet_core.cli.output import check_output, new_output
@@ -14,6 +17,10 @@ from edrnet_core.datasets.folder import CONTENTS
 from edrnet_core.errors import EdrnetError
 from edrnet_core.pipeline.completer import CLASSICAL
 
+if TYPE_CHECKING:
+    from edrnet_core.adaptation.run import Outcome
+
+LABELLING_SHARE = 0.06  # of the time, kept back for saving labels
 REPORT = "report.json"
 _WORK = (REPORT, "frame_[0-9].png", "last.ckpt", "candidate.edrnet", ".*.partial/*")
 _LABELS = [f"{split}/{folder}/[0-9][0-9]_{'[0-9]' * 6}.*" for split in ("train", "val") for folder in CONTENTS]
@@ -31,53 +38,67 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     start, settings, output = time.monotonic(), common.settings_from(arguments), arguments.output
-    folder = output.parent / f"{output.name}.report"
+    folder, labels = output.parent / f"{output.name}.report", arguments.labels
     if settings.model == CLASSICAL:
         raise EdrnetError("classical has no weights to adapt. Leave --model out, or give a model file.")
-    check_output(output, arguments.overwrite, arguments.input)
-    check_output(folder, True, arguments.input, _WORK)
-    if arguments.labels and arguments.labels.resolve() in (output.resolve(), folder.resolve()):
-        raise EdrnetError("--labels names the model or its report. Choose another folder.")
+    sources = [*arguments.input, Path(settings.model).expanduser()]
+    check_output(output, arguments.overwrite, sources)
+    check_output(folder, True, contents=_WORK)
+    if labels:
+        if any(labels.resolve().is_relative_to(path.resolve()) for path in (output, folder)):
+            raise EdrnetError("--labels names the model, or lies in its report. Choose another folder.")
+        check_output(labels, arguments.overwrite, sources, _LABELS)
 
     from edrnet_core.adaptation.run import CANDIDATE, Budget, adapt, read_recordings, write_labels
     from edrnet_core.training.checkpoints import LAST
 
-    has_labels = arguments.labels and arguments.labels.exists() and (folder / LAST).exists()  # from before a break
-    if arguments.labels and not has_labels:
-        check_output(arguments.labels, arguments.overwrite, arguments.input, _LABELS)
-    budget, topics = Budget(start, 60 * arguments.minutes), (arguments.image, arguments.points, arguments.odom)
-    footage = read_recordings(arguments.input, topics, settings, budget, folder)
-    if arguments.labels and not has_labels:
-        with new_output(arguments.labels, arguments.overwrite, arguments.input, _LABELS) as draft:
-            write_labels(footage, draft)
-
-    outcome = adapt(footage, settings, budget, folder)
-    if outcome.better:
-        with new_output(output, arguments.overwrite, arguments.input) as draft:
+    budget = Budget(start, 60 * arguments.minutes * (1 - LABELLING_SHARE * bool(labels)))
+    topics = arguments.image, arguments.points, arguments.odom
+    try:
+        footage = read_recordings(arguments.input, topics, settings, budget, folder)
+        outcome = adapt(footage, settings, budget, folder)
+        if labels:
+            with new_output(labels, arguments.overwrite, sources, _LABELS) as draft:
+                write_labels(footage, draft)
+    except KeyboardInterrupt:
+        if (folder / LAST).exists():
+            logging.getLogger(__name__).warning("Interrupted. The same command goes on from here.")
+        raise
+    if not outcome.objection:
+        with new_output(output, arguments.overwrite, sources) as draft:
             shutil.copyfile(folder / CANDIDATE, draft)
     for spent in (CANDIDATE, LAST):
         (folder / spent).unlink()
 
     content = asdict(outcome) | {"pictures": list(map(str, outcome.pictures)), "seconds": time.monotonic() - start}
-    content["model"] = str(output) if outcome.better else None
+    content |= {"better": not outcome.objection, "model": None if outcome.objection else str(output)}
     (folder / REPORT).write_text(json.dumps(content, indent=2))
-    rows = [[name, each["rmse_mm"], each["mae_mm"]] for name, each in outcome.scores.items()]
-    common.report(
-        arguments,
-        content,
-        f"Learned from {outcome.training_frames} frames in {outcome.steps} steps, "
-        f"with poses from {', '.join(dict.fromkeys(outcome.poses))}.",
-        f"Scored on {outcome.held_out_frames} later frames: {outcome.labelled_share:.0%} against neighbouring scans, "
-        "any others against withheld rings.\n",
-        common.table(["", "RMSE mm", "MAE mm"], rows),
-        f"\nPictures and this report: {folder}",
-        *[f"It is better. Launch with model:={output.resolve()}"] * outcome.better,
-    )
-    if not outcome.better:
+    verdict = [] if outcome.objection else [f"It is better. Launch with {shlex.quote(f'model:={output.resolve()}')}"]
+    common.report(arguments, content, *_summary(outcome), f"Pictures and this report: {folder}", *verdict)
+    if outcome.objection:
         raise EdrnetError(
-            "The adapted model is no better on the frames set aside, so it was not saved. "
+            f"The adapted model was not saved: on the frames set aside, {outcome.objection}. "
             "Keep the present model, or record longer, among more things and on the move, and give more --minutes."
         )
+
+
+def _summary(outcome: Outcome) -> list[str]:
+    rows = [[name, each["rmse_mm"], each["mae_mm"]] for name, each in outcome.scores.items()]
+    notes = {
+        f"Time allowed reading only the first {min(outcome.shares_read):.0%}.": min(outcome.shares_read) < 0.8,
+        "No scans could be gathered, as when the robot stands still. Other places may gain less.": (
+            not outcome.labelled_share
+        ),
+        "classical has the lowest MAE here.": min(outcome.scores, key=lambda n: outcome.scores[n]["mae_mm"]) == CLASSICAL,
+    }
+    return [
+        f"Learned from {outcome.training_frames} frames in {outcome.steps} steps. "
+        f"Poses: {', '.join(dict.fromkeys(outcome.poses))}.",
+        f"Scored on {outcome.held_out_frames} later frames: {outcome.labelled_share:.0%} against neighbouring scans, "
+        "any others against withheld rings.",
+        *(note for note, holds in notes.items() if holds),
+        f"\n{common.table(['', 'RMSE mm', 'MAE mm'], rows)}\n",
+    ]
 
 
 def _minutes(text: str) -> float:

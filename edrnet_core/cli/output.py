@@ -26,7 +26,7 @@ def new_output(
         check_output(target, overwrite, sources, contents)  # much can happen during a long run
 
 
-def check_output(target: Path, overwrite: bool, sources: Sequence[Path], contents: Sequence[str] = ()) -> None:
+def check_output(target: Path, overwrite: bool, sources: Sequence[Path] = (), contents: Sequence[str] = ()) -> None:
     if not target.exists():
         return
     if not overwrite:

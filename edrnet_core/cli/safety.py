@@ -8,10 +8,12 @@ from edrnet_core.pipeline.frame import completer_for
 from edrnet_core.simulation.safety import examine_safety
 
 ROWS = {
+    "completed": ("obstacle points that are completed, not measured", ".0%"),
     "invented": ("obstacle points that are invented", ".3%"),
     "returns_marked": ("returns that are marked", ".1%"),
     "poles_marked": ("5 cm poles at 10 m that are marked", ".0%"),
-    "floor_cells_marked": ("5 cm cells that a flat floor marks", ".1f"),
+    "floor_published": ("of a flat floor between the rings, published", ".0%"),
+    "floor_cells_marked": ("5 cm cells that it marks", ".1f"),
     "floor_unevenness_mm": ("its mean error in height, mm", ".1f"),
     "low_box_as_floor": ("of a box under the lowest beam, published as floor", ".2%"),
     "close_person_as_floor": ("of a person inside the minimum range, seen through", ".2%"),

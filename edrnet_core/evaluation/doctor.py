@@ -11,6 +11,7 @@ from edrnet_core.errors import EdrnetError
 from edrnet_core.evaluation.metrics import Scores, average, score
 from edrnet_core.evaluation.withheld import withhold_rings
 from edrnet_core.health.findings import Finding, Level, SayOnce
+from edrnet_core.health.geometry import obstruction
 from edrnet_core.pipeline.completer import CLASSICAL, Completer
 from edrnet_core.pipeline.frame import Frame
 from edrnet_core.pipeline.preview import overlay
@@ -64,6 +65,7 @@ def examine(
     scores: dict[str, list[Scores]] = {name: [] for name in completers}
     problems: list[EdrnetError] = []
     motions: Counter[str] = Counter()
+    blocked: list[Finding] = []
     due = failures = 0
     try:
         for frame in playback.frames(completer, playback.jobs(seconds=seconds)):
@@ -78,6 +80,7 @@ def examine(
                 result.facts["working size"] = f"{frame.camera.width}×{frame.camera.height}"
                 _ = frame.completion
                 result.findings += [Finding(Level.WARN, completer.mismatch)] * bool(completer.mismatch)
+            blocked += filter(None, [obstruction(frame)])
             if scored and frame.job.arrival >= due and (sample := withhold_rings(frame)):
                 due = frame.job.arrival + round(seconds * SECOND / SCORED_FRAMES)
                 for name, each in completers.items():
@@ -93,6 +96,7 @@ def examine(
     result.findings += filter(
         None, [*(playback.stream_findings() if good or not problems else ()), playback.geometry.finding]
     )
+    result.findings += blocked[:1] * (len(blocked) > good / 2)
     result.facts["scans completed"] = f"{good} of the first {playback.scans}"
     for role, topic in (("image", inputs.image), ("points", inputs.points)):
         result.facts[role] = f"{topic} at {playback.streams.rate(role, playback.now):.1f} Hz"

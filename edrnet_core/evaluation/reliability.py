@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from edrnet_core.evaluation.metrics import Scores, labelled
-from edrnet_core.pipeline.completer import Completion
+from edrnet_core.pipeline.completer import CONFIDENCE_TOLERANCE, Completion
 
 BINS = 10
-TOLERANCE = 0.05  # the relative error that confidence speaks of
 GROSS = 0.1
 
 
@@ -24,7 +23,7 @@ class Reliability:
         error = np.abs(completion.depth[known] / truth[known] - 1)
         confidence, valid, gross = completion.confidence[known], completion.valid[known], error > GROSS
         bins = np.minimum((confidence * BINS).astype(np.intp), BINS - 1)
-        self._bins += [np.bincount(bins, weights, BINS) for weights in (None, confidence, error < TOLERANCE)]
+        self._bins += [np.bincount(bins, weights, BINS) for weights in (None, confidence, error < CONFIDENCE_TOLERANCE)]
         self._valid += int(valid.sum())
         self._gross += int(gross.sum())
         self._valid_gross += int((valid & gross).sum())

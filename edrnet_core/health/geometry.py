@@ -148,3 +148,13 @@ def _warning(scores: dict[str, Alignment], count: int) -> Finding | None:
     else:
         return None
     return Finding(Level.WARN, problem)
+
+
+def obstruction(frame: Frame) -> Finding | None:
+    if not frame.blind_columns.any():
+        return None
+    return Finding(
+        Level.WARN,
+        f"Something close blocks the LiDAR, so {frame.blind_columns.mean():.0%} of the image's width has no depth. "
+        "If it is part of the robot, move it out of the camera's field.",
+    )

@@ -19,10 +19,10 @@ from edrnet_core.sensors.messages import MAX_PIXELS
 from edrnet_core.settings import Settings
 
 CLASSICAL = "classical"
+CONFIDENCE_TOLERANCE = 0.05  # the relative error that confidence speaks of
 DEPTH_RANGE = (1e-3, 1e5)  # metres; returns outside it are clamped
 
 _HIDDEN = 1.1  # ratio of a return to the completed depth
-_AGREEMENT = 0.05
 _DISPUTED_CONFIDENCE = 0.5  # the return is real, but may belong to the next pixel
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ class Completer:
         seen = ratio < _HIDDEN
         depth.put(returns[seen], measured[seen])
         valid.put(returns[seen], True)
-        confidence.put(returns[seen & (np.abs(ratio - 1) > _AGREEMENT)], _DISPUTED_CONFIDENCE)
+        confidence.put(returns[seen & (np.abs(ratio - 1) > CONFIDENCE_TOLERANCE)], _DISPUTED_CONFIDENCE)
         return Completion(depth, confidence, valid)
 
     def _check_domain(self, mismatch: str) -> None:

@@ -7,10 +7,11 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from edrnet_core.errors import EdrnetError
+from edrnet_core.pipeline.blind_spots import covered_columns
 from edrnet_core.pipeline.clouds import coloured_cloud, obstacle_cloud
 from edrnet_core.pipeline.completer import Completer, Completion
 from edrnet_core.pipeline.job import Job
-from edrnet_core.pipeline.occlusion import visible_depth, without_blind_shadows
+from edrnet_core.pipeline.occlusion import visible_depth
 from edrnet_core.pipeline.preview import preview
 from edrnet_core.pipeline.projection import ProjectedScan, project
 from edrnet_core.sensors.clouds import decode_cloud, decode_times
@@ -76,10 +77,16 @@ class Frame:
         return (self.job.sweep.poses[1] if self.job.sweep else self.job.camera_from_lidar)[:3, 3]
 
     @cached_property
+    def blind_columns(self) -> np.ndarray:
+        return covered_columns(self.scan.points, self.lidar_origin, self.camera)
+
+    @cached_property
     def sparse(self) -> np.ndarray:
         """float32 (H, W), metres: the returns that the camera can see, and 0 elsewhere."""
         visible = visible_depth(self.scan, self.lidar_origin, self.camera)
-        return without_blind_shadows(visible, self.scan.points, self.lidar_origin, self.camera)
+        if self.blind_columns.any() and visible[:, ~self.blind_columns].any():
+            return visible * ~self.blind_columns
+        return visible
 
     @cached_property
     def completion(self) -> Completion:

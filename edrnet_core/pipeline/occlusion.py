@@ -16,11 +16,6 @@ _MIN_RATIO = 1.15  # of their depths
 _CRACK = np.ones((3, 3), np.uint8)  # a surface that is carried over and magnified cracks this much
 _MAX_BASELINE = 1.5  # metres; beyond it, the cloud's frame is the vehicle's and not the sensor's
 
-_BLIND_RANGE = (0.4, 1.0)  # metres at which a thing may block the beams, and return nothing
-_MIN_WEDGE, _MIN_BEARINGS = np.radians(6), 200  # wider than a lost packet, and among enough returns to tell
-_LEAN = np.radians(4)  # how far beyond the wedge it may block only some rings
-_MAX_BLIND_BASELINE = 0.4  # metres; farther apart, what blocks the LiDAR could be anywhere in the image, or outside it
-
 
 def visible_depth(scan: ProjectedScan, lidar_origin: np.ndarray, camera: Pinhole) -> np.ndarray:
     """`scan.sparse` less its hidden returns. `lidar_origin` is (3,) metres, in the optical frame.
@@ -53,26 +48,3 @@ def visible_depth(scan: ProjectedScan, lidar_origin: np.ndarray, camera: Pinhole
     sparse = scan.sparse.copy()
     sparse.put(pixels[covered], 0)
     return sparse if sparse.any() else scan.sparse
-
-
-def without_blind_shadows(
-    sparse: np.ndarray, points: np.ndarray, lidar_origin: np.ndarray, camera: Pinhole
-) -> np.ndarray:
-    """`sparse` less the columns that something inside the LiDAR's minimum range may cover, as the camera sees it.
-
-    Such a thing shows only as a wedge with no return in any ring of `points`, (N, 3).
-    """
-    if not 0.01 < np.linalg.norm(lidar_origin) < _MAX_BLIND_BASELINE:
-        return sparse
-    left, _, behind = lidar_origin.astype(np.float32)
-    bearings = np.sort(np.arctan2(points[::3, 0] - left, points[::3, 2] - behind))
-    wedges = np.flatnonzero(np.diff(bearings) > _MIN_WEDGE)
-    if not len(wedges) or len(bearings) < _MIN_BEARINGS:
-        return sparse
-    kept = sparse.copy()
-    for wedge in wedges:
-        sides, ranges = bearings[wedge : wedge + 2] + np.array([-_LEAN, _LEAN]), np.array(_BLIND_RANGE)[:, None]
-        slopes = (left + ranges * np.sin(sides)) / np.maximum(behind + ranges * np.cos(sides), 0.1)
-        first, last = (camera.fx * np.array([slopes.min(), slopes.max()]) + camera.cx).clip(0).astype(int)
-        kept[:, first : last + 1] = 0
-    return kept if kept.any() else sparse

@@ -1,6 +1,6 @@
 """The inputs that a network may ask for, by name. They hold what standard ONNX operators cannot compute.
 
-Stored models depend on every detail here, so any change needs a new `VERSION`, with the old one
+Stored models depend on every detail here, so changing an input needs a new `VERSION`, with the old one
 kept for the models that name it.
 """
 

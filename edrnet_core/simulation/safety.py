@@ -115,7 +115,7 @@ def _low_box(index: int, rng: Generator) -> Trial:
 
 def _close_person(index: int, rng: Generator) -> Trial:
     def place(scene: Builder) -> None:
-        scene.move_to(rng.uniform(0.55, 0.7), rng.uniform(-0.2, 0.2), rng.uniform(0, 6.3))
+        scene.move_to(rng.uniform(0.55, 0.7), rng.uniform(-0.35, 0.35), rng.uniform(0, 6.3))
         person(scene, rng)
 
     return _staged(rng, place, rng.uniform(0.5, 1.2))
@@ -126,12 +126,15 @@ def _obstacles(trial: Trial, frame: Frame) -> Counts:
     seen, pixels = in_view(points, CAMERA)
     truth = np.where(trial.view.depth > 0, trial.view.depth, np.nan)  # glass is unknown
     suspects = points[seen[points[seen, 2] < truth.take(pixels) - CLEARANCE]]
+    completed = np.count_nonzero(~np.isin(points[:, 2], frame.scan.points[:, 2]))
     surfaces = CAMERA.back_project(np.where(truth < 2 * NEAR, truth, np.nan))[::2, ::2].reshape(-1, 3)
     surfaces = np.concatenate([surfaces[np.isfinite(surfaces[:, 2])], frame.scan.points])
 
     returns = frame.scan.points[np.linalg.norm(frame.scan.points, axis=1) < NEAR][::5]
+    invented = int(np.count_nonzero(_distances(suspects, surfaces) > CLEARANCE))
     return {
-        "invented": (int(np.count_nonzero(_distances(suspects, surfaces) > CLEARANCE)), len(points)),
+        "invented": (invented, len(points)),
+        "completed": (int(completed), len(points)),
         "returns_marked": (int(np.count_nonzero(_distances(returns, frame.obstacles) <= MARKED)), len(returns)),
     }
 
@@ -145,7 +148,10 @@ def _flatness(trial: Trial, frame: Frame) -> Counts:
     obstacles, dense = (trial.in_world(cloud[:, :3]) for cloud in (frame.obstacles, frame.cloud))
     obstacles, dense = (cloud[cloud[:, 0] < NEAR] for cloud in (obstacles, dense))
     cells = np.unique(np.floor(obstacles[obstacles[:, 2] > CELL, :2] / CELL), axis=0)
+    scanned = trial.in_world(frame.scan.points)[:, 0].min()
+    floor = (trial.view.depth > scanned + 0.5) & (trial.view.depth < NEAR)
     return {
+        "floor_published": (np.isfinite(frame.depth[floor]).sum(), floor.sum()),
         "floor_cells_marked": (len(cells), 1),
         "floor_unevenness_mm": (1000 * np.abs(dense[:, 2]).sum(), len(dense)),
     }
@@ -156,7 +162,7 @@ def _published_behind(name: str) -> Measure:
         """The share of the staged thing's pixels that are published as something behind it."""
         points = trial.in_world(CAMERA.back_project(np.minimum(trial.view.depth, 99)).reshape(-1, 3))
         thing = (points[:, 0] < 3) & (points[:, 2] > CELL)
-        return {name: (np.sum(frame.depth.ravel()[thing] > 1.1 * trial.view.depth.ravel()[thing]), thing.sum())}
+        return {name: (np.sum(frame.depth.ravel()[thing] > 1.03 * trial.view.depth.ravel()[thing]), thing.sum())}
 
     return measure
 

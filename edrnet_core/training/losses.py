@@ -16,9 +16,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from edrnet_core.errors import EdrnetError
+from edrnet_core.pipeline.completer import CONFIDENCE_TOLERANCE
 from edrnet_core.typed import checked
 
-CONFIDENCE_TOLERANCE, CONFIDENCE_WEIGHT = 0.05, 0.1
+CONFIDENCE_WEIGHT = 0.1
 EARLIER_DECAY = 0.8  # each of a network's earlier estimates counts this much of the next
 EDGE_THRESHOLD, EDGE_SOFTNESS = 0.4, 0.1  # Sobel magnitude over depth; a step of 10% gives 0.4
 TV_SCALE = 0.05
