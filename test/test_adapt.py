@@ -71,8 +71,11 @@ def test_the_true_error_falls_and_the_report_agrees(edrnet, records, completer, 
 
 
 def test_an_interrupted_run_goes_on_and_a_worse_model_is_not_handed_over(edrnet, bag, clock, tmp_path, monkeypatch):
-    recipe_for, model = run.recipe_for, tmp_path / "mine.edrnet"
-    monkeypatch.setattr(run, "recipe_for", lambda *facts: replace(recipe_for(*facts), learning_rate=0.03))
+    def mislabelled(samples, inputs):
+        return to_batch([replace(sample, truth=0.8 * sample.truth) for sample in samples], inputs)
+
+    to_batch, model = tuning.to_batch, tmp_path / "mine.edrnet"
+    monkeypatch.setattr(tuning, "to_batch", mislabelled)
     monkeypatch.setattr(tuning, "CHECKPOINT_SECONDS", 2)
     model.write_bytes(b"the model in use")
     command = ["adapt", str(bag), str(bag), "-o", str(model), "--minutes", "0.2", "--threads", "1", "--overwrite"]
