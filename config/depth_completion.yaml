@@ -43,7 +43,7 @@
     min_confidence: 0.5
 
     # Completed points need this confidence to be obstacles. (0 to 1)
-    obstacle_confidence: 0.9
+    obstacle_confidence: 0.97
 
     # Points nearer to the camera, in metres, are the robot's body and not obstacles. (0 to 1000)
     obstacle_min_range: 0.3

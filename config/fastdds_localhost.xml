@@ -18,6 +18,14 @@
   </transport_descriptors>
   <participant profile_name="edrnet" is_default_profile="true">
     <rtps>
+      <builtin>
+        <discovery_config>  <!-- if the first few announcements are missed, the next comes after 3 s -->
+          <initialAnnouncements>
+            <count>20</count>
+            <period><nanosec>100000000</nanosec></period>
+          </initialAnnouncements>
+        </discovery_config>
+      </builtin>
       <userTransports>
         <transport_id>large_shared_memory</transport_id>
         <transport_id>udp</transport_id>

@@ -52,7 +52,7 @@ class Settings:
     )
     check_geometry: bool = _setting(True, "Publish nothing while the extrinsic is plainly wrong.")
     min_confidence: float = _setting(0.5, "Between returns, depth with less confidence is NaN.", (0, 1))
-    obstacle_confidence: float = _setting(0.9, "Completed points need this confidence to be obstacles.", (0, 1))
+    obstacle_confidence: float = _setting(0.97, "Completed points need this confidence to be obstacles.", (0, 1))
     obstacle_min_range: float = _setting(
         0.3, "Points nearer to the camera, in metres, are the robot's body and not obstacles.", (0, 1000)
     )

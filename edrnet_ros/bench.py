@@ -27,6 +27,7 @@ from edrnet_core.sensors.messages import CAMERA_INFO, IMAGE, POINT_CLOUD, SECOND
 from edrnet_core.sensors.poses import pose
 from edrnet_ros.common import ENCODER, LATCHED, RELIABLE, TF, message_class, ros_context
 from edrnet_ros.localhost import confine_ros
+from edrnet_ros.node import REST_AFTER
 
 TICKS = 600  # a second; every rate divides it
 SWEEP = SECOND // 10
@@ -131,7 +132,7 @@ def measure(load: Load, seconds: float, stop: threading.Event) -> dict[str, floa
             sent = dict(rig.sent)
             rig.play(SETTLING)
             rig.stop_listening()
-            rig.play(SETTLING)
+            rig.play(REST_AFTER + 2 * SETTLING)
             idle, memory = _cpu_share(node.pid, rig, seconds / 2), _peak_memory_mb(node.pid)
         finally:
             node.send_signal(signal.SIGINT)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import sys
 import time
 
 from rclpy.clock import Clock, ClockType
@@ -135,4 +136,6 @@ def spin() -> None:
 
 
 def main() -> int:
+    # OpenVINO's model converters are optional, and would cost time at the start and memory throughout.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     return exit_status(NODE_NAME, spin)
