@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 
@@ -46,8 +48,8 @@ class Neighbours:
         step = np.zeros((rows, columns), np.float32)
         step[1:] = cv2.cvtColor(cv2.absdiff(colours[1:], colours[:-1]), cv2.COLOR_RGB2GRAY)
         change = cv2.blur(step * step + _EVEN_CHANGE, (3, 1))
-        for i in range(1, rows):  # several times faster than cumsum down the columns
-            change[i] += change[i - 1]
+        for before, row in pairwise(change):  # several times faster than cumsum down the columns
+            row += before
         x = np.tile(np.arange(columns, dtype=np.float32), (rows, 1))
         top, bottom = (cv2.remap(change, x, y, cv2.INTER_NEAREST) for y in (self._top, self._bottom))
 
@@ -58,23 +60,25 @@ class Neighbours:
 
 
 def _share(here: np.ndarray, top: np.ndarray, bottom: np.ndarray, least_gap: float) -> np.ndarray:
-    share = (here - top) / np.maximum(bottom - top, np.float32(least_gap))
-    return share.clip(0, 1, out=share)
+    share = (here - top) / cv2.max(bottom - top, least_gap)
+    return cv2.min(cv2.max(share, 0), 1)
 
 
 def _above_and_below(label: np.ndarray, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Labels of the next return up and down each column, or else the nearest's, which is `offset` rows down."""
     # A return speaks for the stretch of its own row that is nearest to it, which joins up a ring.
     on_ring = label * (np.abs(offset) < 0.5)
-    # Negated and unsigned, the earliest label is the greatest, and 0 still stands for none.
-    above, below = on_ring * (offset < 0), (-on_ring * (offset > 0)).view(np.uint32)
+    # Both searches run down the rows as one. Negated and unsigned, the earliest label is the greatest; 0 is none.
+    found = np.empty((len(label), 2, label.shape[1]), np.int32)
+    above, below, unsigned = found[:, 0], found[::-1, 1], found.view(np.uint32)
+    np.multiply(on_ring, offset < 0, out=above)
+    np.multiply(-on_ring, offset > 0, out=below)
     np.maximum(above[1:], on_ring[:-1], out=above[1:])
-    np.maximum(below[:-1], (-on_ring[1:]).view(np.uint32), out=below[:-1])
-    for i in range(1, len(label)):  # several times faster than ufunc.accumulate down the columns
-        np.maximum(above[i], above[i - 1], out=above[i])
-        np.maximum(below[-1 - i], below[-i], out=below[-1 - i])
-    above, below = (found + label * (found == 0) for found in (above, -below.view(np.int32)))
-    return above.astype(np.intp), below.astype(np.intp)
+    np.maximum(below.view(np.uint32)[:-1], (-on_ring[1:]).view(np.uint32), out=below.view(np.uint32)[:-1])
+    for before, row in pairwise(unsigned):  # several times faster than ufunc.accumulate down the columns
+        np.maximum(row, before, out=row)
+    above, below = (np.add(each, label * (each == 0), dtype=np.intp) for each in (above, -below))
+    return above, below
 
 
 def _one_return_per_cell(sparse: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
