@@ -89,7 +89,8 @@ def _summary(outcome: Outcome) -> list[str]:
         "No scans could be gathered, as when the robot stands still. Other places may gain less.": (
             not outcome.labelled_share
         ),
-        "classical has the lowest MAE here.": min(outcome.scores, key=lambda n: outcome.scores[n]["mae_mm"]) == CLASSICAL,
+        "classical has the lowest MAE here.": min(outcome.scores, key=lambda n: outcome.scores[n]["mae_mm"])
+        == CLASSICAL,
     }
     return [
         f"Learned from {outcome.training_frames} frames in {outcome.steps} steps. "
