@@ -40,7 +40,7 @@ def test_each_voxel_keeps_its_nearest_return_whatever_the_network_says(seed, cla
 
 
 @pytest.mark.parametrize(
-    ("confidence", "valid", "marked"), [(0.95, True, True), (0.85, True, False), (0.95, False, False)]
+    ("confidence", "valid", "marked"), [(0.99, True, True), (0.95, True, False), (0.99, False, False)]
 )
 def test_only_confident_completed_points_are_obstacles(confidence, valid, marked):
     obstacles = obstacle_cloud(np.zeros((0, 3), np.float32), uniform(3, confidence, valid), CAMERA, Settings())
