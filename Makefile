@@ -42,8 +42,9 @@ $(VENV)/gpu/.installed: setup.py requirements.txt
 	@touch $@
 
 # Humble's versions. Give it PYTHON=python3.10. The tests that need PyTorch, TensorRT or rclpy skip.
+# The model card is checked once, by `make test`.
 test-oldest: $(VENV)/oldest/.installed
-	CI= $(call PYTEST,$(VENV)/oldest/bin)
+	CI= $(call PYTEST,$(VENV)/oldest/bin) --ignore test/test_shipped_model.py
 
 $(VENV)/oldest/.installed: requirements.txt test/environment/oldest.txt
 	$(PYTHON) -m venv $(VENV)/oldest
