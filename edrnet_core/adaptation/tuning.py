@@ -74,7 +74,7 @@ class Tuner(Learner):
 
     def __init__(self, base: ModelFile, recipe: Recipe, world: World, checkpoint: Path, facts: dict[str, Any]) -> None:
         super().__init__(recipe, world)
-        self._base, self._checkpoint, self._facts, self.seconds = base, checkpoint, facts, 0.0
+        self._checkpoint, self._facts, self.seconds = checkpoint, facts, 0.0
         self._trained_for = base.manifest.trained_for
         if checkpoint.exists():
             stored = ModelFile.load(checkpoint)

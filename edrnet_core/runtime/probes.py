@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -29,18 +29,20 @@ Infer = Callable[[Tensors], Tensors]
 
 
 def disagreement(candidate: Infer, reference: Infer, names: Sequence[str], size: tuple[int, int]) -> float:
-    """The mean difference of the worst output on the worst of three frames; relative for values above 1.
-
-    The frames are an ordinary one and two that break reduced precision: very far, and a single point.
-    The result is inf if the candidate's output is not finite.
-    """
+    """`worst_difference` over an ordinary frame and two that break reduced precision: very far, and a single point."""
     rgb, sparse = probe_frame(*size)
     lone = np.zeros_like(sparse)
     lone[-1, 0] = 2
-    differences = []
-    for picture, points in ((rgb, sparse), (rgb, 4 * sparse), (np.zeros_like(rgb), lone)):
-        inputs = prepare(picture, points, names)
-        actual = candidate(inputs)
-        for name, expected in reference(inputs).items():
-            differences.append((np.abs(actual[name] - expected) / np.maximum(expected, 1)).mean())
+    frames = (rgb, sparse), (rgb, 4 * sparse), (np.zeros_like(rgb), lone)
+    inputs = (prepare(picture, points, names) for picture, points in frames)
+    outputs = ((candidate(each), reference(each)) for each in inputs)
+    return worst_difference((actual[name], expected[name]) for actual, expected in outputs for name in expected)
+
+
+def worst_difference(planes: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
+    """The greatest mean difference among (actual, expected) planes; relative for values above 1.
+
+    It is inf if an actual plane is not finite.
+    """
+    differences = [(np.abs(actual - expected) / np.maximum(expected, 1)).mean() for actual, expected in planes]
     return float(max(differences)) if np.isfinite(differences).all() else np.inf

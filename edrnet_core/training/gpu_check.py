@@ -28,6 +28,7 @@ from edrnet_core.runtime.hardware import cpu_count
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.openvino import OpenVinoBackend
 from edrnet_core.runtime.preprocess import Tensors, prepare
+from edrnet_core.runtime.probes import worst_difference
 from edrnet_core.runtime.pytorch import TorchBackend
 from edrnet_core.runtime.tensorrt import library
 from edrnet_core.runtime.tensorrt.backend import TensorRtBackend
@@ -232,13 +233,9 @@ def _as_torch(inputs: Tensors) -> dict[str, torch.Tensor]:
 
 
 def _difference(backend: Backend, inputs: Sequence[Tensors], references: Sequence[Tensors]) -> float | None:
-    """As `probes.disagreement` measures it, on these frames."""
-    means = [
-        (np.abs(actual - reference[name]) / np.maximum(reference[name], 1)).mean()
-        for each, reference in zip(inputs, references, strict=True)
-        for name, actual in backend.infer(each).items()
-    ]
-    return float(max(means)) if all(map(math.isfinite, means)) else None
+    outputs = zip(map(backend.infer, inputs), references, strict=True)
+    worst = worst_difference((actual[name], expected[name]) for actual, expected in outputs for name in actual)
+    return worst if math.isfinite(worst) else None
 
 
 def _time(work: Callable[[T], object], arguments: Sequence[T], seconds: float) -> tuple[float, float]:
