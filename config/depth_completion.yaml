@@ -8,6 +8,9 @@
     # What runs the network. Only auto falls back to another. (auto, tensorrt, openvino, torch)
     backend: auto
 
+    # auto runs convolutions in INT8 or FP16, where that has been checked against FP32. (auto, fp32)
+    precision: auto
+
     # CPU threads for the network; 0 takes up to four. (0 to 256)
     threads: 0
 

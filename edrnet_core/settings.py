@@ -14,6 +14,7 @@ from edrnet_core.typed import from_mapping
 
 NODE_NAME = "depth_completion"
 BACKENDS = ("auto", "tensorrt", "openvino", "torch")
+PRECISIONS = ("auto", "fp32")
 ROS_OWN_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 MAX_VOXELS_IN_RANGE = 4000
 
@@ -27,6 +28,9 @@ def _setting(default: Any, description: str, allowed: tuple[Any, ...] = ()) -> A
 class Settings:
     model: str = _setting("edrnet-rt", "A shipped model's name, the path of a model file, or classical.")
     backend: str = _setting("auto", "What runs the network. Only auto falls back to another.", BACKENDS)
+    precision: str = _setting(
+        "auto", "auto runs convolutions in INT8 or FP16, where that has been checked against FP32.", PRECISIONS
+    )
     threads: int = _setting(0, "CPU threads for the network; 0 takes up to four.", (0, 256))
     max_pixels: int = _setting(500_000, "Larger images are completed at this many pixels.", (4096, 16_000_000))
     max_pair_gap: float = _setting(0.06, "Longest time between a scan and its image, in seconds.", (0, 10))

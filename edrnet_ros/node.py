@@ -131,7 +131,7 @@ def spin() -> None:
         stack.callback(executor.shutdown)
         executor.add_node(node)
         while not stop.is_set():
-            executor.spin_once(timeout_sec=GRAPH_PERIOD)
+            executor.spin_once()  # the timers wake it; a timeout would cost one more timer for each message
         faulthandler.dump_traceback_later(SHUTDOWN_LIMIT, exit=True)  # if tearing down hangs, say where and leave
 
 

@@ -9,7 +9,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
 from edrnet_core.sensors.messages import Message
-from edrnet_ros.common import message_class
+from edrnet_ros.common import NO_SUBSCRIPTION_EVENTS, message_class
 
 
 class MatchedSubscription:
@@ -62,7 +62,9 @@ class MatchedSubscription:
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if durable else DurabilityPolicy.VOLATILE,
         )
-        self._subscription = self._node.create_subscription(message_class(kind), topic, self._callback, qos)
+        self._subscription = self._node.create_subscription(
+            message_class(kind), topic, self._callback, qos, event_callbacks=NO_SUBSCRIPTION_EVENTS
+        )
         self.topic, self.kind, self._offer = topic, kind, (topic, kind, reliable, durable)
         return True
 

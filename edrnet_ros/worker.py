@@ -20,7 +20,7 @@ from edrnet_core.sensors.calibration import Calibration
 from edrnet_core.sensors.messages import SECOND
 from edrnet_core.sensors.pinhole import working_size
 from edrnet_core.settings import Settings
-from edrnet_ros.common import ENCODER, RELIABLE, message_class
+from edrnet_ros.common import ENCODER, NO_PUBLISHER_EVENTS, RELIABLE, message_class
 from edrnet_ros.diagnostics import Diagnostics
 
 STOP_TIMEOUT = 3.0  # seconds; an engine build is not waited for
@@ -40,7 +40,8 @@ class Worker:
         self.is_warming = True
         self._node, self._settings, self._diagnostics = node, settings, diagnostics
         self._publishers = {
-            topic: node.create_publisher(message_class(kind), topic, RELIABLE) for topic, kind in OUTPUTS.items()
+            topic: node.create_publisher(message_class(kind), topic, RELIABLE, event_callbacks=NO_PUBLISHER_EVENTS)
+            for topic, kind in OUTPUTS.items()
         }
         self._changed = threading.Condition()
         self._slot: Job | Calibration | None = None  # a job, or a camera to warm up for

@@ -27,6 +27,11 @@ def completer():
     return Completer(backend="openvino")
 
 
+@pytest.fixture(scope="session")
+def reference():
+    return Completer(backend="openvino", precision="fp32")
+
+
 @pytest.fixture
 def edrnet(capsys):
     """Runs a command in this process, and returns its standard output or, with `fails`, its one message."""

@@ -18,6 +18,7 @@ from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.inputs import Inputs
 from edrnet_core.sensors.messages import SECOND
 from edrnet_core.settings import Settings
+from edrnet_core.training import data
 
 STEP = 0.5  # seconds
 
@@ -74,8 +75,8 @@ def test_an_interrupted_run_goes_on_and_a_worse_model_is_not_handed_over(edrnet,
     def mislabelled(samples, inputs):
         return to_batch([replace(sample, truth=0.8 * sample.truth) for sample in samples], inputs)
 
-    to_batch, model = tuning.to_batch, tmp_path / "mine.edrnet"
-    monkeypatch.setattr(tuning, "to_batch", mislabelled)
+    to_batch, model = data.to_batch, tmp_path / "mine.edrnet"
+    monkeypatch.setattr(data, "to_batch", mislabelled)
     monkeypatch.setattr(tuning, "CHECKPOINT_SECONDS", 2)
     model.write_bytes(b"the model in use")
     command = ["adapt", str(bag), str(bag), "-o", str(model), "--minutes", "0.2", "--threads", "1", "--overwrite"]

@@ -4,7 +4,7 @@ import pytest
 from edrnet_core import Completer
 from edrnet_core.runtime import hardware, network
 from edrnet_core.runtime.backend import BackendError
-from edrnet_core.runtime.openvino import OpenVinoBackend
+from edrnet_core.runtime.openvino.backend import OpenVinoBackend
 from edrnet_core.runtime.probes import probe_frame
 
 

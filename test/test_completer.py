@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from support import ROOT, box_scene, rings
 
 from edrnet_core import Completer
+from edrnet_core.runtime.band import MARGIN, Band
 from edrnet_core.runtime.neighbours import Neighbours
 
 
@@ -97,10 +98,29 @@ def test_interpolation_between_rings_is_exact_on_a_floor(spacing, first):
     assert np.allclose(Neighbours(sparse, 64, 16).returns()[0][between], inverse(rows[between])[:, None], rtol=1e-4)
 
 
+@given(st.lists(st.integers(0, 400), min_size=3, max_size=3).map(sorted))
+def test_a_band_holds_every_return_and_little_else(rows):
+    first, last, height = rows[0], rows[1], rows[2] + 1
+    band = Band.around(first, last, height)
+    assert max(first - MARGIN - 31, 0) <= band.top <= max(first - MARGIN, 0)
+    assert min(last + MARGIN + 1, height) <= band.bottom <= min(last + MARGIN + 32, height)
+    numbers = np.arange(height, dtype=np.float32)[:, None]
+    assert np.array_equal(band.extend(numbers[band.rows], repeat=True), numbers.clip(band.top, band.bottom - 1))
+
+
+def test_a_result_does_not_depend_on_the_bands_before_it(any_model):
+    rgb, depth = box_scene()
+    first, _, again = (any_model.complete(rgb, rings(depth, rows=np.s_[top:170])) for top in (100, 10, 100))
+    assert all(np.array_equal(*pair) for pair in zip(vars(first).values(), vars(again).values(), strict=True))
+    assert np.allclose(first.depth[:60, :50], 10, rtol=0.05)
+    assert not first.confidence[:60].any()
+    assert first.valid[100:166, :50].all()
+
+
 def test_completing_imports_neither_torch_nor_numba():
     script = """
 import sys, edrnet_core.cli.complete, edrnet_core.cli.bench
-edrnet_core.Completer(backend="openvino").warm_up(64, 64)
+edrnet_core.Completer(backend="openvino").complete(*edrnet_core.runtime.probes.probe_frame(64, 64))
 print([name for name in ("torch", "numba", "onnx", "rclpy") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True, cwd=ROOT).strip() == "[]"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from edrnet_core import EdrnetError
 from edrnet_core.recordings.recording import ENCODER, TYPES
-from edrnet_core.sensors.clouds import decode_cloud, decode_times
+from edrnet_core.sensors.clouds import decode_cloud, decode_times, sample_of
 from edrnet_core.sensors.depth_images import decode_depth
 from edrnet_core.sensors.images import ENCODINGS, decode_image
 
@@ -188,7 +188,9 @@ def test_each_vendors_point_times(vendor):
         assert decode_times(cloud) is None
     else:
         assert decode_times(cloud) == pytest.approx(expected, abs=1e-6)
-        assert decode_times(cloud, 9) == pytest.approx(expected[decode_cloud(cloud, 9)[:, 0].astype(int) - 1], abs=1e-6)
+        some = np.array([31, 2, 7])
+        assert decode_times(cloud, some) == pytest.approx(expected[some], abs=1e-6)
+        assert np.array_equal(decode_cloud(cloud, some)[:, 0], some + 1)
 
 
 def depth_messages():
@@ -231,7 +233,10 @@ def test_mutated_messages_decode_or_are_refused():
     seeds = [(message, [decode_image]) for message in pictures] + [
         (message, [decode_depth]) for message in depth_messages()
     ]
-    seeds += [(vendor_cloud(vendor), [decode_cloud, decode_times, lambda m: decode_times(m, 7)]) for vendor in VENDORS]
+    seeds += [
+        (vendor_cloud(vendor), [decode_cloud, decode_times, lambda m: decode_cloud(m, sample_of(m))])
+        for vendor in VENDORS
+    ]
     rng, outcomes = np.random.default_rng(0), {"decoded": 0, "refused": 0}
     for _ in range(int(os.environ.get("EDRNET_FUZZ", 3000))):
         message, decoders = seeds[rng.integers(len(seeds))]

@@ -13,12 +13,14 @@ require("numba")
 
 from edrnet_core.datasets import Sample
 from edrnet_core.datasets.folder import write_sample
+from edrnet_core.gpu_check.backends import check_model
+from edrnet_core.gpu_check.findings import Findings, Run
+from edrnet_core.gpu_check.plan import REHEARSAL, stored_frames
+from edrnet_core.gpu_check.training_load import covered
 from edrnet_core.runtime import hardware
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.probes import probe_frame
-from edrnet_core.training import gpu_check
-from edrnet_core.training.gpu_busy import covered
-from edrnet_core.training.gpu_check import Findings, Run
+from edrnet_core.runtime.pytorch import TorchBackend
 
 
 def test_a_rehearsal_fills_in_every_row_and_claims_no_target():
@@ -56,10 +58,10 @@ def test_only_runs_on_the_gpu_that_agree_in_the_right_precision_count():
 
 @pytest.mark.parametrize("factor", [1.1, np.nan])
 def test_a_wrong_back_end_is_a_failure(monkeypatch, factor):
-    infer = gpu_check.TorchBackend.infer
-    monkeypatch.setattr(gpu_check.TorchBackend, "infer", lambda *call: {"depth": factor * infer(*call)["depth"]})
+    infer = TorchBackend.infer
+    monkeypatch.setattr(TorchBackend, "infer", lambda *call: {"depth": factor * infer(*call)["depth"]})
     findings = Findings("")
-    gpu_check._check_model(ModelFile.load("edrnet-rt"), [probe_frame(64, 64)], ["torch"], 0, findings)
+    check_model(ModelFile.load("edrnet-rt"), [probe_frame(64, 64)], ["torch"], 0, findings)
     assert [run.agrees for run in findings.runs] == [False, True]
     assert len(findings.failures) == 1
 
@@ -68,7 +70,7 @@ def test_stored_frames_are_cropped_or_padded_to_size(tmp_path):
     for name, size in (("large", (80, 130)), ("small", (40, 51))):
         rgb, sparse = probe_frame(*size)
         write_sample(tmp_path, name, Sample(rgb, sparse, sparse))
-    frames = gpu_check._stored_frames(tmp_path, gpu_check.REHEARSAL)
+    frames = stored_frames(tmp_path, REHEARSAL)
     assert [(rgb.shape, sparse.shape) for rgb, sparse in frames] == [((64, 96, 3), (64, 96))] * 2
 
 

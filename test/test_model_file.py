@@ -15,7 +15,7 @@ def test_the_shipped_model_is_small_and_describes_itself(edrnet):
     with zipfile.ZipFile(SHIPPED["edrnet-rt"]) as archive:
         assert archive.namelist() == ["manifest.json", "model.onnx", "weights.safetensors"]
     manifest = json.loads(edrnet("models", "edrnet-rt", "--json"))["edrnet-rt"]
-    assert (manifest["format_version"], manifest["licence"]) == (1, "Apache-2.0")
+    assert (manifest["format_version"], manifest["licence"]) == (2, "Apache-2.0")
     assert set(manifest["trained_for"]) >= {"size", "density", "range"}
 
 
@@ -25,6 +25,17 @@ def test_inference_needs_only_the_stored_graph(tmp_path, completer):
     rgb, depth = box_scene()
     actual = Completer(tmp_path / "old.edrnet", "openvino").complete(rgb, rings(depth))
     assert np.array_equal(actual.depth, completer.complete(rgb, rings(depth)).depth)
+
+
+def test_a_model_of_format_1_runs_in_fp32(tmp_path, reference):
+    with zipfile.ZipFile(SHIPPED["edrnet-rt"]) as new, zipfile.ZipFile(tmp_path / "old.edrnet", "w") as old:
+        manifest = json.loads(new.read("manifest.json")) | {"format_version": 1}
+        del manifest["int8_ranges"]
+        for name in new.namelist():
+            old.writestr(name, json.dumps(manifest) if name == "manifest.json" else new.read(name))
+    completer, (rgb, depth) = Completer(tmp_path / "old.edrnet", "openvino"), box_scene()
+    assert completer.backend.endswith("FP32")
+    assert np.array_equal(completer.complete(rgb, rings(depth)).depth, reference.complete(rgb, rings(depth)).depth)
 
 
 @pytest.mark.parametrize("field", ["format_version", "preprocessing_version"])

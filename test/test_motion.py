@@ -171,6 +171,7 @@ def test_culling_before_deskewing_loses_no_point_in_view(seed):
     poses = np.array([BODY_FROM_OPTICAL.T @ pose(rng.normal(0, 0.3, 3), *rng.normal(0, 0.015, 3)) for _ in range(3)])
     points = (rng.normal(size=(5001, 3)) * np.exp(rng.normal(1, 1, (5001, 1)))).astype(np.float32)
     sweep, times = Sweep(0.03, 0.06, poses), rng.uniform(0, 0.1, len(points)).astype(np.float32)
-    whole, culled = (sweep.move(points, times, camera) for camera in (None, CAMERA))
+    kept = sweep.near_view(points, CAMERA)
+    whole, culled = sweep.move(points, times), sweep.move(points[kept], times[kept])
     assert len(culled) < len(whole)
     assert np.array_equal(project(whole, CAMERA).points, project(culled, CAMERA).points)

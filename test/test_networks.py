@@ -80,7 +80,7 @@ def test_edges_can_join_anywhere_or_not_at_all(edges, place):
     ],
 )
 def test_each_family_learns(name, config):
-    errors = fit(name, config, steps=50, size=(64, 64), rate=0.002 if name == "edrnet-rt" else 0.01)[1]
+    errors = fit(name, config, steps=50, size=(64, 64), rate=0.001 if name == "edrnet-rt" else 0.01)[1]
     assert np.mean(errors[-5:]) < 0.6 * errors[0]
 
 
@@ -118,9 +118,9 @@ def test_bad_names_and_switches_list_the_choices(name, config, cause):
 
 
 @pytest.mark.parametrize("size", [(375, 1242), (1600, 1400)])
-def test_the_shipped_graph_and_weights_agree(completer, size):
+def test_the_shipped_graph_and_weights_agree(reference, size):
     frame = probe_frame(*size)
-    difference = Completer(backend="torch").complete(*frame).depth / completer.complete(*frame).depth - 1
+    difference = Completer(backend="torch").complete(*frame).depth / reference.complete(*frame).depth - 1
     assert np.abs(difference).mean() < 1e-4
 
 
@@ -128,6 +128,15 @@ def test_the_shipped_graph_is_standard_opset_17():
     graph = onnx.load_model_from_string(ModelFile.load("edrnet-rt").graph)
     assert [(entry.domain, entry.version) for entry in graph.opset_import] == [("", 17)]
     assert {node.op_type for node in graph.graph.node} <= export.ALLOWED_OPERATORS
+
+
+@pytest.mark.parametrize("headroom", [1, 100])
+def test_export_allows_int8_only_where_it_agrees_with_fp32(tmp_path, monkeypatch, headroom):
+    measure = export.measure_ranges
+    widened = lambda *call: {name: [headroom * end for end in ends] for name, ends in measure(*call).items()}  # noqa: E731
+    monkeypatch.setattr(export, "measure_ranges", widened)
+    export.export(ModelFile.load("edrnet-rt"), tmp_path / "model.edrnet")
+    assert bool(ModelFile.load(tmp_path / "model.edrnet").manifest.int8_ranges) == (headroom == 1)
 
 
 def test_export_refuses_a_graph_that_differs_from_pytorch(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from support import require
 
 from edrnet_core.datasets import open_dataset
 from edrnet_core.evaluation.metrics import average, score
+from edrnet_core.runtime.band import Band
 
 SETS = ["kitti-64", "kitti-16", "kitti-rings", "nuscenes-rings", "ouster-rings", "vlp16-rings", "nyu-500"]
 FOCAL_LENGTHS = {"kitti-16": 721, "nyu-500": 260}  # pixels
@@ -54,6 +55,14 @@ def test_on_kitti_it_is_accurate_and_knows_when_it_is_not(edrnet, real_data):
 def test_it_beats_every_peer_on_other_rigs(completer, real_data, name):
     ours = scores_with(completer, real_data, name, lambda rgb: rgb)
     assert all(ours[key] < value for peer in peers(real_data, name).values() for key, value in peer.items())
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_int8_and_bands_cost_less_than_a_hundredth(completer, reference, real_data, monkeypatch, name):
+    fast = scores_with(completer, real_data, name, lambda rgb: rgb)
+    monkeypatch.setattr(Band, "around", lambda first, last, height: Band(0, height, height))
+    exact = scores_with(reference, real_data, name, lambda rgb: rgb)
+    assert all(fast[key] <= 1.01 * exact[key] for key in ("rmse_mm", "mae_mm"))
 
 
 @pytest.mark.parametrize("name", FOCAL_LENGTHS)

@@ -46,11 +46,11 @@ def run(name="auto"):
     return completer.complete(*FRAME).depth, completer.backend
 
 
-def test_an_engine_is_built_once_and_again_when_damaged_or_stale(edrnet, builds, completer, tmp_path, monkeypatch):
+def test_an_engine_is_built_once_and_again_when_damaged_or_stale(edrnet, builds, reference, tmp_path, monkeypatch):
     assert "96×64 is ready" in edrnet("engine", "--size", "96x64")
     depth, description = run()
     assert description == "tensorrt 10.3.0 on Stand-in (sm_87), FP16, CUDA graph"
-    assert np.allclose(depth, completer.complete(*FRAME).depth, rtol=0.06)
+    assert np.allclose(depth, reference.complete(*FRAME).depth, rtol=0.06)
     assert len(builds) == 1
 
     (engine,) = (tmp_path / "edrnet/engines").iterdir()
@@ -69,14 +69,25 @@ def test_an_engine_is_built_once_and_again_when_damaged_or_stale(edrnet, builds,
     assert not library.cudart().device
 
 
-def test_a_wrong_fp16_engine_gives_way_to_fp32(builds, completer, monkeypatch, caplog):
+def test_a_wrong_fp16_engine_gives_way_to_fp32(builds, reference, monkeypatch, caplog):
     monkeypatch.setenv("GPU_STAND_IN", "nan-fp16 no-capture")
     depth, description = run("tensorrt")
     assert description.endswith("FP32")
-    assert np.allclose(depth, completer.complete(*FRAME).depth)
+    assert np.allclose(depth, reference.complete(*FRAME).depth)
     assert "differs from the FP32 reference" in caplog.text
     run("tensorrt")
     assert builds == ["fp16", "fp32"]
+
+
+def test_one_engine_serves_every_band_of_an_image(builds, reference):
+    on_tensorrt, (rgb, sparse) = Completer(backend="tensorrt", precision="fp32"), probe_frame(200, 96)
+    on_tensorrt.warm_up(200, 96)
+    for rows in (np.s_[:], np.s_[110:], np.s_[:130], np.s_[100:112], np.s_[:]):
+        some = np.zeros_like(sparse)
+        some[rows] = sparse[rows]
+        actual, expected = (each.complete(rgb, some) for each in (on_tensorrt, reference))
+        assert np.abs(actual.depth / expected.depth - 1)[expected.valid].mean() < 0.005
+    assert builds == ["fp32"]
 
 
 def test_a_shape_that_the_engine_refuses_is_an_error(monkeypatch):

@@ -86,7 +86,10 @@ def test_train_from_the_simulator_then_export_then_complete(edrnet, tmp_path):
     edrnet("train", "edrnet-rt", "-o", tmp_path, *as_options(tiny))
     edrnet("export", tmp_path / "best.ckpt", "-o", tmp_path / "again.edrnet")
     rgb, depth = box_scene()
-    checkpoint, model = Completer(tmp_path / "best.ckpt"), Completer(tmp_path / "again.edrnet", "openvino")
+    checkpoint, model = (
+        Completer(tmp_path / "best.ckpt"),
+        Completer(tmp_path / "again.edrnet", "openvino", precision="fp32"),
+    )
     assert checkpoint.backend.startswith("torch")
     assert np.allclose(checkpoint.complete(rgb, rings(depth)).depth, model.complete(rgb, rings(depth)).depth, rtol=1e-3)
     with pytest.raises(EdrnetError, match="edrnet export"):

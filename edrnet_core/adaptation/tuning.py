@@ -22,7 +22,7 @@ from edrnet_core.runtime import domain
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.training import checkpoints
 from edrnet_core.training.augment import jitter, mirror
-from edrnet_core.training.data import Batch, batches, to_batch
+from edrnet_core.training.data import batches
 from edrnet_core.training.distributed import World
 from edrnet_core.training.learner import Diverged, Learner
 from edrnet_core.training.recipe import Recipe
@@ -37,17 +37,12 @@ CHECKPOINT_SECONDS = 15
 class Mixture:
     """Sample `i` depends on `i` alone."""
 
-    def __init__(self, examples: Sequence[Example], recipe: Recipe, inputs: Sequence[str], threads: int) -> None:
-        self._examples, self._crop, self._inputs = examples, recipe.crop, inputs
+    def __init__(self, examples: Sequence[Example], recipe: Recipe, threads: int) -> None:
+        self._examples, self._crop = examples, recipe.crop
         self._simulated = SimulatedSource(recipe, threads)
 
-    def __getitem__(self, indices: Sequence[int]) -> Batch | str:
-        try:
-            return to_batch([self._sample(index, np.random.default_rng(index)) for index in indices], self._inputs)
-        except EdrnetError as error:
-            return str(error)
-
-    def _sample(self, index: int, rng: Generator) -> Sample:
+    def sample(self, index: int) -> Sample:
+        rng = np.random.default_rng(index)
         if index % SIMULATED_EVERY == 0:
             return self._simulated.draw(index, rng)
         for _ in range(ATTEMPTS):
@@ -88,9 +83,8 @@ class Tuner(Learner):
         if not self.network.trunk.scale_free:
             self._trained_for = domain.describe([each.returns.image(each.camera) for each in examples[::10]], False)
         torch.set_num_threads(threads)
-        source = batches(
-            Mixture(examples, self.recipe, self.network.inputs, threads), self._plan(), self.world, threads
-        )
+        mixture = Mixture(examples, self.recipe, threads)
+        source = batches(mixture.sample, self.network.inputs, self._plan(), self.world, threads)
         saved, start = self.seconds, time.monotonic() - self.seconds
         total = deadline - time.monotonic()
         layout = "{l_bar}{bar}| {remaining} left{postfix}"

@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--scan", type=common.count, default=120_000, help="points in the made-up scan (default: %(default)s)"
     )
+    parser.add_argument("--beams", type=common.count, default=64, help="in the made-up scan (default: %(default)s)")
     parser.add_argument("--distorted", action="store_true", help="give the made-up camera a lens to rectify")
     parser.add_argument("--frames", type=common.count, default=200, help="frames to time (default: %(default)s)")
     common.add_topics(parser)
@@ -41,7 +42,7 @@ def run(arguments: Namespace) -> None:
     jobs = (
         _recorded(arguments, settings)
         if arguments.input
-        else [bench.synthetic_job(width, height, arguments.scan, arguments.distorted)]
+        else [bench.synthetic_job(width, height, arguments.scan, arguments.distorted, arguments.beams)]
     )
     completer = completer_for(settings)
     stages = bench.time_stages(jobs, completer, settings, arguments.frames)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from edrnet_core.settings import BACKENDS, Settings
+from edrnet_core.settings import BACKENDS, PRECISIONS, Settings
 
 SIDE_RANGE = (32, 8192)
 
@@ -16,13 +16,14 @@ SIDE_RANGE = (32, 8192)
 def add_settings(parser: ArgumentParser, backend: bool = True) -> None:
     parser.add_argument("--config", type=Path, metavar="YAML", help="a ROS parameter file, as for the node")
     parser.add_argument("--model", help=f"a name, a file or classical (default: {Settings.model})")
+    parser.add_argument("--precision", choices=PRECISIONS, help=f"default: {Settings.precision}")
     if backend:
         parser.add_argument("--backend", choices=BACKENDS, help=f"default: {Settings.backend}")
         parser.add_argument("--threads", type=int, help="CPU threads for the network")
 
 
 def settings_from(arguments: Namespace) -> Settings:
-    given = {name: getattr(arguments, name, None) for name in ("model", "backend", "threads")}
+    given = {name: getattr(arguments, name, None) for name in ("model", "backend", "precision", "threads")}
     return Settings.load(arguments.config, **given)
 
 

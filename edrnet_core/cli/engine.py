@@ -19,7 +19,7 @@ def run(arguments: Namespace) -> None:
     if settings.model == CLASSICAL:
         raise EdrnetError("classical has no network, and needs no engine. Choose another model.")
     width, height = working_size(arguments.size[0], arguments.size[1], settings.max_pixels)
-    completer = Completer(settings.model, "tensorrt")
+    completer = Completer(settings.model, "tensorrt", precision=settings.precision)
     completer.warm_up(height, width)
     content = {"width": width, "height": height, "backend": completer.backend}
     common.report(arguments, content, f"The engine for {width}×{height} is ready: {completer.backend}")

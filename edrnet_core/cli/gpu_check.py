@@ -12,7 +12,7 @@ from edrnet_core.errors import EdrnetError
 from edrnet_core.runtime import hardware
 
 if TYPE_CHECKING:
-    from edrnet_core.training.gpu_check import Findings, Target
+    from edrnet_core.gpu_check.findings import Findings, Target
 
 REHEARSED = "CPU rehearsal"
 HOST_TO_HOST = (
@@ -33,10 +33,11 @@ def run(arguments: Namespace) -> None:
     elif not hardware.has_gpu():
         raise EdrnetError("There is no NVIDIA GPU here. Check its driver, or pass --rehearse to try this on the CPU.")
 
-    from edrnet_core.training import gpu_check
+    from edrnet_core.gpu_check.plan import REHEARSAL, Plan
+    from edrnet_core.gpu_check.run import check
 
-    plan = gpu_check.REHEARSAL if arguments.rehearse else gpu_check.Plan()
-    findings = gpu_check.check(plan, arguments.data, lambda step: print(step, file=sys.stderr))
+    plan = REHEARSAL if arguments.rehearse else Plan()
+    findings = check(plan, arguments.data, lambda step: print(step, file=sys.stderr))
     label = REHEARSED if plan.rehearsal else "measured"
     frames = f"Batch 1, {plan.size[1]}×{plan.size[0]}, frames from {arguments.data or 'the simulator'}"
     targets = findings.targets()

@@ -40,10 +40,12 @@ STAGES: dict[str, Callable[[Frame], object]] = {
 }
 
 
-def synthetic_job(width: int, height: int, points: int, distorted: bool = False) -> Job:
-    """A camera with KITTI's field of view, and a 64-beam scan of a floor and some walls, taken at 10 m/s."""
+def synthetic_job(width: int, height: int, points: int, distorted: bool = False, beams: int = 64) -> Job:
+    """A camera with KITTI's field of view, and a scan of a floor and some walls, taken at 10 m/s."""
     camera = Pinhole(width, height, 0.58 * width, 0.58 * width, width / 2, 0.46 * height)
-    elevation, azimuth = np.meshgrid(np.radians(np.linspace(-24, 2, 64)), np.linspace(-np.pi, np.pi, -(-points // 64)))
+    elevation, azimuth = np.meshgrid(
+        np.radians(np.linspace(-24, 2, beams)), np.linspace(-np.pi, np.pi, -(-points // beams))
+    )
     walls = np.random.default_rng(0).uniform(8, 50, 60)[((azimuth + np.pi) * 9.5).astype(int)]
     reach = np.minimum(walls, 1.7 / np.tan(np.maximum(-elevation, 1e-3)))
     times = (azimuth / np.pi + 1) / 20

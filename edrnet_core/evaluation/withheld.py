@@ -42,7 +42,7 @@ def _rings(frame: Frame, seen: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     x, y, z = frame.points[seen].T
     elevation = np.arctan2(z, np.hypot(x, y))
     if any(field.name == "ring" for field in frame.job.scan.fields):
-        _, ring = np.unique(read_field(frame.job.scan, "ring").ravel()[seen], return_inverse=True)
+        _, ring = np.unique(read_field(frame.job.scan, "ring", seen), return_inverse=True)
         return np.argsort(np.argsort(np.bincount(ring, elevation) / np.bincount(ring)))[ring]  # some vendors interleave
     ordered = np.sort(elevation)
     boundaries = ordered[1:][np.diff(ordered) > _RING_GAP]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import torch
 from torch import Tensor
 
 from edrnet_core.models.planes import COLUMNS, ROWS, shift
@@ -15,13 +16,11 @@ def geodesic_mean(values: Tensor, weights: Tensor, across: Tensor, down: Tensor)
     All are (B, 1, h, w). `across` and `down`, 0..1, are the gates between each cell and the next. A longer
     stride's gate is the product of those along it, so one closed gate stops every stride.
     """
-    total, gates = values * weights, {COLUMNS: across, ROWS: down}
+    sums, gates = torch.cat([values * weights, weights], 1), {COLUMNS: across, ROWS: down}
     for stride in STRIDES:
         for axis, ahead in gates.items():
             behind = shift(ahead, -stride, axis)
-            total, weights = (
-                plane + ahead * shift(plane, stride, axis) + behind * shift(plane, -stride, axis)
-                for plane in (total, weights)
-            )
+            sums = sums + ahead * shift(sums, stride, axis) + behind * shift(sums, -stride, axis)
             gates[axis] = ahead * shift(ahead, stride, axis)
-    return total / weights
+    total, weight = sums.split([1, 1], 1)
+    return total / weight

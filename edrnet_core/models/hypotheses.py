@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from edrnet_core.models.network import Maps, normalise
-from edrnet_core.models.planes import blur, dilate, double, erode
+from edrnet_core.models.planes import blur, dilate, double, erode, halve
 
 FINE_GUESSES, FINE_EVIDENCE = 7, 16  # planes at 1/2 of the image's resolution
 COARSE_GUESSES, COARSE_EVIDENCE = 10, 8  # and at 1/4
@@ -33,13 +33,11 @@ def hypotheses(inputs: Maps) -> Maps:
         2 * guided_share - 1,
     ]
     fine = {"guesses": torch.cat([compared, guided], 1), "evidence": torch.cat(evidence, 1), "distance": distance}
-    return fine | _coarse(
-        F.max_pool2d(linear, 2), *(F.avg_pool2d(plane, 2) for plane in (linear, above, below, guided))
-    )
+    return fine | _coarse(F.max_pool2d(linear, 2), *map(halve, (linear, above, below, guided)))
 
 
 def _coarse(peak: Tensor, linear: Tensor, above: Tensor, below: Tensor, guided: Tensor) -> Maps:
-    foreground, smoothest = dilate(peak, 1), double(blur(F.avg_pool2d(linear, 2)))
+    foreground, smoothest = dilate(peak, 1), double(blur(halve(linear)))
     extremes = foreground, erode(linear, 1), erode(foreground, 1), dilate(foreground, 2)
     compared = torch.cat([below, guided, blur(linear), smoothest, *extremes], 1)
     return {"coarse_guesses": torch.cat([linear, above, compared], 1), "coarse_evidence": _contrast(compared, linear)}

@@ -1,4 +1,4 @@
-"""Filters for single planes, (B, 1, h, w). They are made of shifts, which runtimes do faster than pooling."""
+"""Filters for single planes, (B, 1, h, w). They shift and resize, which runtimes do faster than they pool."""
 
 from __future__ import annotations
 
@@ -31,13 +31,18 @@ def erode(plane: Tensor, radius: int) -> Tensor:
 
 def blur(plane: Tensor) -> Tensor:
     """The mean of 3×3 cells, or of those that lie within the border."""
-    return _box_sum(plane) / _box_sum(torch.ones_like(plane))
-
-
-def _box_sum(plane: Tensor) -> Tensor:
-    for axis in (ROWS, COLUMNS):
-        plane = plane + shift(plane, 1, axis) + shift(plane, -1, axis)
+    for axis, line in ((ROWS, plane[:, :, :, :1]), (COLUMNS, plane[:, :, :1])):
+        plane = _sum_of_three(plane, axis) * (1 / _sum_of_three(torch.ones_like(line), axis))
     return plane
+
+
+def _sum_of_three(plane: Tensor, axis: int) -> Tensor:
+    return plane + shift(plane, 1, axis) + shift(plane, -1, axis)
+
+
+def halve(plane: Tensor) -> Tensor:
+    """The mean of each 2×2 cells."""
+    return F.interpolate(plane, scale_factor=0.5, mode="bilinear")
 
 
 def double(plane: Tensor) -> Tensor:

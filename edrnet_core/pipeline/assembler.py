@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +16,7 @@ from edrnet_core.pipeline.job import Job, Lens
 from edrnet_core.pipeline.projection import in_view
 from edrnet_core.sensors.calibration import Calibration
 from edrnet_core.sensors.calibration_files import read_calibration
-from edrnet_core.sensors.clouds import decode_cloud, decode_times, time_field
+from edrnet_core.sensors.clouds import decode_cloud, decode_times, sample_of, time_field
 from edrnet_core.sensors.messages import SECOND, Message, camera_info_topic, is_cloud, stamp_of
 from edrnet_core.sensors.motion import EXTRAPOLATION, Motion, Sweep, transform
 from edrnet_core.sensors.pairing import Pairer, Timed
@@ -24,7 +25,6 @@ from edrnet_core.settings import Settings
 
 PATIENCE = SECOND // 4  # how long a pair waits for its transforms and its CameraInfo
 MAX_WAITING = 32
-SAMPLED_POINTS = 1024  # enough to tell when a sweep crossed the view
 
 Role = Literal["image", "points", "camera_info", "depth_info", "tf", "tf_static", "odometry"]
 
@@ -43,7 +43,7 @@ class Assembler:
         self._pairer, self._tree = Pairer(settings.max_pair_gap), TransformTree()
         self._motion = Motion(self._tree)
         self._from_file: Calibration | None = None
-        self._infos: dict[Role, Message] = {}
+        self._infos: dict[Role, Callable[[], Calibration]] = {}  # each is read when it is first needed
         self._camera_frame = ""
         self._unstamped: set[Role] = set()
         self._waiting: deque[tuple[Timed, Timed, int]] = deque(maxlen=MAX_WAITING)
@@ -51,7 +51,7 @@ class Assembler:
     def add(self, role: Role, message: Message, now: int, received: int | None = None) -> None:
         """`now` only measures waiting. `received` is the time on the ROS clock, if that is another."""
         if role in ("camera_info", "depth_info"):
-            self._infos[role] = message
+            self._infos[role] = cache(partial(Calibration.from_message, message))
             if role == "camera_info":
                 self._camera_frame = self._camera_frame or message.header.frame_id  # until an image names it
         elif role in ("tf", "tf_static"):
@@ -64,8 +64,9 @@ class Assembler:
                 self._camera_frame = message.header.frame_id
                 pairs = self._pairer.add_image(Timed(message, stamp, stamp))
             else:
-                moment = stamp + round(np.mean(self._crossing(message, stamp)) * SECOND)
-                pairs = self._pairer.add_scan(Timed(message, stamp, moment))
+                crossing, is_final = self._crossing(message, stamp)
+                moment = stamp + round(sum(crossing) / 2 * SECOND)
+                pairs = self._pairer.add_scan(Timed(message, stamp, moment, crossing if is_final else None))
             self.pairs += len(pairs)
             self._waiting.extend((image, scan, now) for image, scan in pairs)
 
@@ -93,12 +94,12 @@ class Assembler:
             )
         choice = self._settings.input_image
         rectified = _named_rectified(self.topics["image"]) if choice == "auto" else choice == "rectified"
-        return Lens(self._from_file or Calibration.from_message(self._infos["camera_info"]), rectified)
+        return Lens(self._from_file or self._infos["camera_info"](), rectified)
 
     def _stamp(self, role: Role, message: Message, received: int) -> int:
         offset = round(self._settings.time_offset * SECOND) if role == "points" else 0
         if self._settings.stamps == "arrival":
-            times = decode_times(message, SAMPLED_POINTS) if is_cloud(message) else None
+            times = _sampled_times(message)
             sweep_end = 0 if times is None else round(float(times.max()) * SECOND)  # which is when a cloud is sent
             return received + offset - sweep_end
         if stamp_of(message):
@@ -112,20 +113,21 @@ class Assembler:
             self._unstamped.add(role)  # once may be the start of a simulation
         return stamp_of(message) + offset
 
-    def _crossing(self, scan: Message, stamp: int) -> tuple[float, float]:
-        """When the sweep entered and left the camera's view, in seconds after its stamp.
+    def _crossing(self, scan: Message, stamp: int) -> tuple[tuple[float, float], bool]:
+        """When the sweep entered and left the camera's view, in seconds after its stamp; and whether that is final.
 
         It is the whole sweep while the view is unknown. A bad cloud is reported later, when it is decoded in full.
         """
-        times = None
+        times, is_final = None, False
         with contextlib.suppress(EdrnetError):
-            times = decode_times(scan, SAMPLED_POINTS) if is_cloud(scan) else None
+            times = _sampled_times(scan)
             if times is not None:
                 mounting = self._mounting(self._camera_frame, scan.header.frame_id, stamp, slack=SECOND)
-                points = transform(mounting, decode_cloud(scan, SAMPLED_POINTS))
+                points = transform(mounting, decode_cloud(scan, sample_of(scan)))
                 seen, _ = in_view(points, self.lens().calibration.rectified)
                 times = times[seen] if len(seen) else times
-        return (0.0, 0.0) if times is None else (float(times.min()), float(times.max()))
+            is_final = self.pairs > 0  # only then has an image named the camera's frame
+        return (0.0, 0.0) if times is None else (float(times.min()), float(times.max())), is_final
 
     def _mounting(self, camera: str, lidar: str, stamp: int, slack: int = 0) -> np.ndarray:
         return self._tree.lookup(camera, lidar, stamp, slack) if self._extrinsic is None else self._extrinsic
@@ -136,7 +138,7 @@ class Assembler:
         depth_lens = None if is_cloud(scan.message) else self._depth_lens(lens, frames)
         try:
             sweep, place, source = self._sweep(image, scan, mounting, slack=0 if patient else EXTRAPOLATION)
-            motion = f"on, from {source}{_timing_note(scan.message)}"
+            motion = f"on, from {source}" + (_timing_note(scan.message) if sweep.start == sweep.end else "")
         except EdrnetError as error:
             if patient and isinstance(error, NotYet):
                 raise
@@ -154,7 +156,7 @@ class Assembler:
             in_tf = self._tree.lookup(camera, lidar, image.stamp, slack)
             if np.abs(in_tf - mounting)[:3, :3].max() > 0.2 and in_tf[1, 2] < -0.8:
                 raise EdrnetError("TF contradicts the extrinsic parameter, so one sensor's frame is wrong. Correct TF")
-        start, end = self._crossing(scan.message, scan.stamp)
+        start, end = scan.crossing or self._crossing(scan.message, scan.stamp)[0]
         stamps = [scan.stamp + round(time * SECOND) for time in (start, (start + end) / 2, end)]
         here, moves = track.since(stamps, image.stamp, slack)
         if of_lidar:
@@ -163,7 +165,7 @@ class Assembler:
 
     def _depth_lens(self, lens: Lens, frames: tuple[str, str]) -> Lens:
         if "depth_info" in self._infos:
-            return Lens(Calibration.from_message(self._infos["depth_info"]), _named_rectified(self.topics["points"]))
+            return Lens(self._infos["depth_info"](), _named_rectified(self.topics["points"]))
         if frames[0] == frames[1]:
             return lens  # it is registered to the colour image
         raise EdrnetError(
@@ -175,8 +177,12 @@ def _named_rectified(topic: str) -> bool:
     return any(word.startswith(("rect", "undist")) for word in topic.lower().replace("_", "/").split("/"))
 
 
+def _sampled_times(scan: Message) -> np.ndarray | None:
+    return decode_times(scan, sample_of(scan)) if is_cloud(scan) else None
+
+
 def _timing_note(scan: Message) -> str:
-    if not is_cloud(scan) or decode_times(scan, SAMPLED_POINTS) is not None:
+    if not is_cloud(scan) or _sampled_times(scan) is not None:
         return ""
     if name := time_field(scan):
         return f"; deskew is off: the field {name!r} is constant, or on another clock than the header's"

@@ -14,12 +14,13 @@ OBSTACLE_STRIDE = 4  # pixels between the completed points that are considered
 
 def coloured_cloud(completion: Completion, rgb: np.ndarray, camera: Pinhole) -> np.ndarray:
     """float32 (N, 4), one row for each valid pixel: x, y, z in metres, and the bits 0x00RRGGBB."""
-    packed = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA).view(np.uint32)[..., 0]
+    _, top, _, height = cv2.boundingRect(completion.valid.any(axis=1, keepdims=True).view(np.uint8))
+    rows = slice(top, top + max(height, 1))
+    packed = cv2.cvtColor(rgb[rows], cv2.COLOR_RGB2BGRA).view(np.uint32)[..., 0]
     packed &= 0xFFFFFF  # with alpha set, bright reds would read as NaN
-    x, y = camera.slopes()
-    depth = completion.depth
-    points = cv2.merge([x * depth, y[:, None] * depth, depth, packed.view(np.float32)])
-    return points.view(np.complex128)[..., 0][completion.valid].view(np.float32).reshape(-1, 4)  # a row at a time
+    depth, valid, (x, y) = completion.depth[rows], completion.valid[rows], camera.slopes()
+    points = cv2.merge([x * depth, y[rows, None] * depth, depth, packed.view(np.float32)])
+    return points.view(np.complex128)[..., 0][valid].view(np.float32).reshape(-1, 4)  # a row at a time
 
 
 def obstacle_cloud(returns: np.ndarray, completion: Completion, camera: Pinhole, settings: Settings) -> np.ndarray:
@@ -29,9 +30,8 @@ def obstacle_cloud(returns: np.ndarray, completion: Completion, camera: Pinhole,
     """
     grid = np.s_[::OBSTACLE_STRIDE, ::OBSTACLE_STRIDE]
     sure = completion.valid[grid] & (completion.confidence[grid] >= settings.obstacle_confidence)
-    rows, columns = (OBSTACLE_STRIDE * index for index in np.nonzero(sure))
-    x, y = camera.slopes()
-    depth = completion.depth[rows, columns]
+    rows, columns = (OBSTACLE_STRIDE * index for index in np.divmod(np.flatnonzero(sure), sure.shape[1]))
+    depth, (x, y) = completion.depth.take(rows * camera.width + columns), camera.slopes()
     points = np.concatenate([returns.T, [x[columns] * depth, y[rows] * depth, depth]], axis=1)
 
     ranges = np.sqrt(np.einsum("ij,ij->j", points, points))
@@ -43,4 +43,5 @@ def obstacle_cloud(returns: np.ndarray, completion: Completion, camera: Pinhole,
     voxel = i << 26 | j << 13 | k
     rank = (ranges[kept] / settings.obstacle_max_range * (1 << 22)).astype(np.int64)
     order = np.argsort(voxel << 24 | (kept >= len(returns)).astype(np.int64) << 23 | rank)
-    return points.T[order[np.diff(voxel[order], prepend=-1) != 0]]
+    firsts = np.flatnonzero(np.diff(voxel.take(order), prepend=-1) != 0)
+    return np.stack(list(points.take(order.take(firsts), axis=1)), axis=1)

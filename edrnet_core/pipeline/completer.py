@@ -12,6 +12,7 @@ from edrnet_core.errors import EdrnetError
 from edrnet_core.pipeline import validity
 from edrnet_core.pipeline.confidence import geometric_confidence
 from edrnet_core.runtime import domain
+from edrnet_core.runtime.band import Band
 from edrnet_core.runtime.fill import fill
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.network import Network
@@ -40,6 +41,7 @@ class Completer:
 
     `model` is a shipped model's name, the path of a model or a checkpoint, or "classical".
     `backend` is "auto", "tensorrt", "openvino" or "torch"; only "auto" falls back to another.
+    The other arguments are the node's parameters of the same names.
     """
 
     def __init__(
@@ -47,11 +49,12 @@ class Completer:
         model: str | Path = Settings.model,
         backend: str = Settings.backend,
         *,
+        precision: str = Settings.precision,
         threads: int = Settings.threads,
         min_confidence: float = Settings.min_confidence,
     ) -> None:
-        Settings(backend=backend, threads=threads, min_confidence=min_confidence)  # refuses bad values
-        self._network = None if model == CLASSICAL else Network(ModelFile.load(model), backend, threads)
+        settings = Settings(backend=backend, precision=precision, threads=threads, min_confidence=min_confidence)
+        self._network = None if model == CLASSICAL else Network(ModelFile.load(model), settings)
         self._min_confidence = min_confidence
         self._has_warned = False
         self.mismatch = ""  # how the last input departed from what the model was trained for
@@ -73,36 +76,53 @@ class Completer:
         """`rgb`: uint8 (H, W, 3). `sparse`: float (H, W), metres along z, 0 or NaN for none."""
         rgb, sparse = np.asarray(rgb), np.asarray(sparse)
         _check_arrays(rgb, sparse)
-        returns = np.flatnonzero((sparse > 0) & (sparse < np.inf))
-        if not len(returns):
-            raise EdrnetError("The sparse depth has no point at all. Check the projection: depth must be above 0.")
-        measured = sparse.take(returns).astype(np.float64).clip(*DEPTH_RANGE).astype(np.float32)
-        sparse = np.zeros(sparse.shape, np.float32)
-        sparse.put(returns, measured)
-
+        (height, width), (returns, measured) = sparse.shape, _returns_of(sparse)
         if self._network:
-            outputs = self._network(np.ascontiguousarray(rgb), sparse)
             self._check_domain(domain.mismatch(self._network.manifest.trained_for, sparse.shape, measured))
-        else:
-            outputs = {"depth": fill(sparse)}
-        depth = outputs["depth"]
-        confidence = outputs["confidence"] if "confidence" in outputs else geometric_confidence(depth, sparse)
-        valid = validity.plausible(depth, returns) & (confidence >= self._min_confidence)
 
-        # A return keeps its pixel, even in front of the completed surface, where it is something thin that the model
-        # smoothed away. Only one well behind that surface does not: the LiDAR sees it, and the camera cannot.
-        ratio = measured / depth.take(returns)
-        seen = ratio < _HIDDEN
-        depth.put(returns[seen], measured[seen])
-        valid.put(returns[seen], True)
-        confidence.put(returns[seen & (np.abs(ratio - 1) > CONFIDENCE_TOLERANCE)], _DISPUTED_CONFIDENCE)
-        return Completion(depth, confidence, valid)
+        band = Band(0, height, height)
+        if not self._network or self._network.manifest.scale_free:
+            band = Band.around(int(returns[0]) // width, int(returns[-1]) // width, height)
+        rgb, returns = np.ascontiguousarray(rgb[band.rows]), returns - band.top * width
+        sparse = np.zeros(rgb.shape[:2], np.float32)
+        sparse.ravel()[returns] = measured
+
+        whole = self._network(rgb, sparse, band) if self._network else {"depth": band.extend(fill(sparse), repeat=True)}
+        depth = whole["depth"][band.rows]
+        if "confidence" not in whole:
+            whole["confidence"] = band.extend(geometric_confidence(depth, sparse), repeat=False)
+        confidence = whole["confidence"][band.rows]
+        valid = validity.plausible(depth, returns) & (confidence >= self._min_confidence)
+        _restore_returns(Completion(depth, confidence, valid), returns, measured)
+        return Completion(
+            whole["depth"], whole["confidence"], band.extend(valid.view(np.uint8), repeat=False).view(bool)
+        )
 
     def _check_domain(self, mismatch: str) -> None:
         if mismatch and not self._has_warned:
             self._has_warned = True
             log.warning(mismatch)
         self.mismatch = mismatch
+
+
+def _returns_of(sparse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Their flat pixels, in order, and their float32 metres."""
+    pixels = np.flatnonzero(sparse > 0)
+    metres = sparse.take(pixels).astype(np.float64)
+    if not (finite := metres < np.inf).any():
+        raise EdrnetError("The sparse depth has no point at all. Check the projection: depth must be above 0.")
+    return pixels[finite], metres[finite].clip(*DEPTH_RANGE).astype(np.float32)
+
+
+def _restore_returns(completion: Completion, returns: np.ndarray, measured: np.ndarray) -> None:
+    """A return keeps its pixel, even in front of the completed surface, where it is something thin that was smoothed
+    away. Only one well behind that surface does not: the LiDAR sees it, and the camera cannot.
+    """
+    ratio = measured / completion.depth.take(returns)
+    seen = ratio < _HIDDEN
+    completion.depth.ravel()[kept := returns[seen]] = measured[seen]
+    completion.valid.ravel()[kept] = True
+    completion.confidence.put(returns[seen & (np.abs(ratio - 1) > CONFIDENCE_TOLERANCE)], _DISPUTED_CONFIDENCE)
 
 
 def _check_arrays(rgb: np.ndarray, sparse: np.ndarray) -> None:

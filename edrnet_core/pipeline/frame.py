@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from edrnet_core.errors import EdrnetError
+from edrnet_core.lazy import lazy
 from edrnet_core.pipeline.blind_spots import covered_columns
 from edrnet_core.pipeline.clouds import coloured_cloud, obstacle_cloud
 from edrnet_core.pipeline.completer import Completer, Completion
@@ -17,8 +19,7 @@ from edrnet_core.pipeline.projection import ProjectedScan, project
 from edrnet_core.sensors.clouds import decode_cloud, decode_times
 from edrnet_core.sensors.depth_images import decode_depth, depth_to_points
 from edrnet_core.sensors.images import decode_image
-from edrnet_core.sensors.motion import transform
-from edrnet_core.sensors.pinhole import Pinhole
+from edrnet_core.sensors.motion import Sweep
 from edrnet_core.sensors.rectifier import Rectifier
 from edrnet_core.settings import Settings
 
@@ -26,7 +27,13 @@ _rectifier = lru_cache(maxsize=2)(Rectifier)
 
 
 def completer_for(settings: Settings) -> Completer:
-    return Completer(settings.model, settings.backend, threads=settings.threads, min_confidence=settings.min_confidence)
+    return Completer(
+        settings.model,
+        settings.backend,
+        precision=settings.precision,
+        threads=settings.threads,
+        min_confidence=settings.min_confidence,
+    )
 
 
 class Frame:
@@ -36,26 +43,28 @@ class Frame:
         self.job, self._completer, self._settings = job, completer, settings
         self._rectify = _rectifier(job.lens.calibration, job.lens.already_rectified, settings.max_pixels)
         self.camera = self._rectify.camera
+        self._sweep = job.sweep or Sweep.still(job.camera_from_lidar)
 
-    @cached_property
+    @lazy
     def rgb(self) -> np.ndarray:
         return self._rectify(decode_image(self.job.image))
 
-    @cached_property
+    @lazy
     def points(self) -> np.ndarray:
         """float32 (N, 3), as measured, in the LiDAR's frame."""
         if lens := self.job.depth_lens:
             return depth_to_points(decode_depth(self.job.scan), lens.calibration, lens.already_rectified)
         return decode_cloud(self.job.scan)
 
-    @cached_property
+    @lazy
     def moved(self) -> np.ndarray:
         """The same points in the camera's frame, at the image's time."""
-        return self._move()
+        return self._sweep.move(self.points, self._times())
 
-    @cached_property
+    @lazy
     def scan(self) -> ProjectedScan:
-        scan = project(self._move(only_for=self.camera), self.camera)
+        near = self._sweep.near_view(self.points, self.camera)
+        scan = project(self._sweep.move(self.points.T.take(near, axis=1).T, self._times(near)), self.camera)
         if (
             len(scan.points)
             and np.einsum("ij,ij->i", scan.points, scan.points).max() >= self._settings.obstacle_min_range**2
@@ -72,15 +81,15 @@ class Frame:
             f"to {self.job.image.header.frame_id!r}, which must be an optical frame (z ahead, x right, y down)."
         )
 
-    @cached_property
+    @lazy
     def lidar_origin(self) -> np.ndarray:
-        return (self.job.sweep.poses[1] if self.job.sweep else self.job.camera_from_lidar)[:3, 3]
+        return self._sweep.poses[1, :3, 3]
 
-    @cached_property
+    @lazy
     def blind_columns(self) -> np.ndarray:
         return covered_columns(self.scan.points, self.lidar_origin, self.camera)
 
-    @cached_property
+    @lazy
     def sparse(self) -> np.ndarray:
         """float32 (H, W), metres: the returns that the camera can see, and 0 elsewhere."""
         visible = visible_depth(self.scan, self.lidar_origin, self.camera)
@@ -88,28 +97,27 @@ class Frame:
             return visible * ~self.blind_columns
         return visible
 
-    @cached_property
+    @lazy
     def completion(self) -> Completion:
         return self._completer.complete(self.rgb, self.sparse)
 
-    @cached_property
+    @lazy
     def depth(self) -> np.ndarray:
         """float32 (H, W), metres, NaN where not valid."""
-        return np.where(self.completion.valid, self.completion.depth, np.float32(np.nan))
+        depth, valid = self.completion.depth, self.completion.valid
+        return cv2.copyTo(depth, valid.view(np.uint8), np.full_like(depth, np.nan))
 
-    @cached_property
+    @lazy
     def cloud(self) -> np.ndarray:
         return coloured_cloud(self.completion, self.rgb, self.camera)
 
-    @cached_property
+    @lazy
     def obstacles(self) -> np.ndarray:
         return obstacle_cloud(self.scan.points, self.completion, self.camera, self._settings)
 
-    @cached_property
+    @lazy
     def preview(self) -> np.ndarray:
         return preview(self.rgb, self.scan.sparse, self.completion.depth, self.completion.valid)
 
-    def _move(self, only_for: Pinhole | None = None) -> np.ndarray:
-        if not self.job.sweep:
-            return transform(self.job.camera_from_lidar, self.points)
-        return self.job.sweep.move(self.points, None if self.job.depth_lens else decode_times(self.job.scan), only_for)
+    def _times(self, which: np.ndarray | None = None) -> np.ndarray | None:
+        return decode_times(self.job.scan, which) if self.job.sweep and not self.job.depth_lens else None

@@ -35,16 +35,19 @@ def visible_depth(scan: ProjectedScan, lidar_origin: np.ndarray, camera: Pinhole
     if not hit.any():
         return scan.sparse
     distance, label = nearest_known(~hit)
-    rows, columns = np.nonzero(distance <= typical_gap(distance, least=2) / 2)
-    depth, (x, y) = from_lidar[hit].take(label[rows, columns] - 1), wide.slopes()
+    surface = np.flatnonzero(distance <= typical_gap(distance, least=2) / 2)
+    depth = from_lidar.take(np.flatnonzero(hit)).take(label.take(surface) - 1)
+    (rows, columns), (x, y) = np.divmod(surface, wide.width), wide.slopes()
     cover = project(np.array([x[columns] * depth, y[rows] * depth, depth]).T + origin, grid).sparse
     cover = cv2.morphologyEx(np.where(cover > 0, cover, np.float32(FAR_PLANE)), cv2.MORPH_OPEN, _CRACK)
 
-    pixels = np.flatnonzero(scan.sparse > 0)
+    pixels = scan.pixels
     rows, columns = np.divmod(pixels, camera.width)
     cells = rows * grid.height // camera.height * grid.width + columns * grid.width // camera.width
     near, far = cover.take(cells), scan.sparse.take(pixels)
     covered = (far > _MIN_RATIO * near) & (grid.fx * baseline * (far - near) > _MIN_PARALLAX * far * near)
+    if covered.all() or not covered.any():
+        return scan.sparse
     sparse = scan.sparse.copy()
     sparse.put(pixels[covered], 0)
-    return sparse if sparse.any() else scan.sparse
+    return sparse

@@ -14,6 +14,7 @@ NEAR_PLANE, FAR_PLANE = 0.01, 1e5  # metres
 @dataclass(frozen=True)
 class ProjectedScan:
     points: np.ndarray  # float32 (N, 3), optical frame: every return in view, hidden ones too
+    pixels: np.ndarray  # (N,): the flat pixel of each
     sparse: np.ndarray  # float32 (H, W), metres along z: each pixel's nearest return, or 0
 
 
@@ -28,7 +29,8 @@ def in_view(points: np.ndarray, camera: Pinhole) -> tuple[np.ndarray, np.ndarray
         v = y / z * camera.fy + (camera.cy + 0.5)
         ahead = (z > NEAR_PLANE) & (z < FAR_PLANE)
         seen = np.flatnonzero(ahead & (u >= 0) & (u < camera.width) & (v >= 0) & (v < camera.height))
-    return seen, v[seen].astype(np.intp) * camera.width + u[seen].astype(np.intp)
+        pixels = v.astype(np.int32) * camera.width + u.astype(np.int32)
+    return seen, pixels.take(seen).astype(np.intp)
 
 
 def project(points: np.ndarray, camera: Pinhole) -> ProjectedScan:
@@ -38,4 +40,4 @@ def project(points: np.ndarray, camera: Pinhole) -> ProjectedScan:
     sparse = np.zeros(camera.height * camera.width, np.float32)
     sparse[pixels] = np.inf
     np.minimum.at(sparse, pixels, points[:, 2])
-    return ProjectedScan(points, sparse.reshape(camera.height, camera.width))
+    return ProjectedScan(points, pixels, sparse.reshape(camera.height, camera.width))

@@ -21,18 +21,17 @@ def plausible(depth: np.ndarray, returns: np.ndarray) -> np.ndarray:
     inverse = 1 / depth[::_CELL, ::_CELL]
     y, x = np.divmod(returns, width)
     hit = np.zeros(inverse.shape, np.uint8)
-    hit[y // _CELL, x // _CELL] = 1
+    hit.ravel()[y // _CELL * hit.shape[1] + x // _CELL] = 1
     gap = typical_gap(cv2.distanceTransform(1 - hit, cv2.DIST_L2, 3), _MIN_GAP)
     cells = _among_returns(hit, gap) & ~_on_ramp(inverse, gap)
-    pixels = cv2.resize(cells.view(np.uint8), None, fx=_CELL, fy=_CELL, interpolation=cv2.INTER_NEAREST)
-    off_steps = cv2.dilate(depth, _square(1)) < _MAX_STEP * cv2.erode(depth, _square(1))
-    return pixels[:height, :width].view(bool) & off_steps
+    pixels = (cells * np.uint16(0x0101)).view(bool).repeat(_CELL, axis=0)  # each byte twice: faster than resizing
+    return pixels[:height, :width] & _off_steps(depth)
 
 
 def typical_gap(distance: np.ndarray, least: int) -> int:
     """The scan's wider gaps between rings, in cells, from each cell's distance to a return."""
     middle = distance[1:-1]
-    half_gaps = middle[(middle > distance[:-2]) & (middle >= distance[2:])]
+    half_gaps = middle.take(np.flatnonzero((middle > distance[:-2]) & (middle >= distance[2:])))
     counts = np.bincount((2 * half_gaps).astype(np.intp), minlength=1).cumsum()
     upper_quartile = np.searchsorted(counts, 0.75 * counts[-1])
     return int(max(min(upper_quartile + 1, max(distance.shape) / 8), least))
@@ -43,6 +42,12 @@ def _among_returns(hit: np.ndarray, gap: int) -> np.ndarray:
     border = gap + 1  # of empty cells, so that the image's edge supports nothing
     padded = cv2.copyMakeBorder(hit, border, border, border, border, cv2.BORDER_CONSTANT)
     return cv2.erode(cv2.dilate(padded, _square(gap)), _square(gap - _MARGIN))[border:-border, border:-border] > 0
+
+
+def _off_steps(depth: np.ndarray) -> np.ndarray:
+    limit = cv2.erode(depth, _square(1))
+    limit *= _MAX_STEP
+    return cv2.dilate(depth, _square(1)) < limit
 
 
 def _on_ramp(inverse: np.ndarray, gap: int) -> np.ndarray:

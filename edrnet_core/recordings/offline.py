@@ -26,7 +26,8 @@ from edrnet_core.recordings.recording import ENCODER, Record
 from edrnet_core.recordings.writer import write_bag
 from edrnet_core.settings import Settings
 
-FRAMES_IN_HAND = 2
+WORKERS = 2  # one prepares or finishes a frame while the other has the network
+FRAMES_IN_HAND = 5  # so that neither waits while the disk is slow
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -88,7 +89,7 @@ def complete_recording(
 
 def _ahead(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """`map`, with a few items in hand on other threads, so that reading and writing overlap the network."""
-    with ThreadPoolExecutor(FRAMES_IN_HAND) as pool:
+    with ThreadPoolExecutor(WORKERS) as pool:
         pending: deque[Future[U]] = deque()
         for item in items:
             pending.append(pool.submit(work, item))

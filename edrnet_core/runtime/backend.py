@@ -15,5 +15,11 @@ class BackendError(EdrnetError):
 class Backend(Protocol):
     description: str
 
-    def infer(self, inputs: Tensors) -> Tensors:
-        """The model's outputs, float32 (1, 1, H, W). The next call may overwrite them."""
+    def warm_up(self, height: int, width: int, in_bands: bool) -> None:
+        """Do now what the first image of this size would wait for."""
+
+    def infer(self, inputs: Tensors, band_of: int = 0) -> Tensors:
+        """The model's outputs, float32 (1, 1, H, W). The next call may overwrite them.
+
+        With `band_of`, the inputs are some rows of an image that high, and their number may change with every call.
+        """

@@ -18,11 +18,13 @@ from edrnet_core.errors import EdrnetError
 from edrnet_core.files import staged
 from edrnet_core.runtime import preprocess
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no `int8_ranges`
 MAX_INFLATION = 256 << 20  # bytes that a zip may grow by; weights hardly compress
 SHIPPED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "weights").glob("*.edrnet"))}
 
 _MEMBERS = {"graph": "model.onnx", "weights": "weights.safetensors", "optimizer": "optimizer.safetensors"}
+
+Ranges = dict[str, list[float]]  # by a convolution's weights, the least and greatest feature that enters it
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,17 @@ class Manifest:
     inputs: list[str]  # names from `preprocess`
     outputs: list[str]  # "depth", and "confidence" if it is calibrated
     fp16_scopes: list[str]  # prefixes of the graph's nodes that may run in FP16
+    int8_ranges: Ranges = field(default_factory=dict)  # empty if the graph does not bear INT8
     trained_for: dict[str, Any] = field(default_factory=dict)  # see `domain`
     training: dict[str, Any] = field(default_factory=dict)  # the recipe, and the step reached
     licence: str = "unspecified"
     preprocessing_version: int = preprocess.VERSION
     format_version: int = FORMAT_VERSION
+
+    @property
+    def scale_free(self) -> bool:
+        """Whether the model is indifferent to the image's size and the scene's scale."""
+        return bool(self.trained_for.get("scale_free"))
 
 
 @dataclass(frozen=True)

@@ -77,8 +77,8 @@ def _above_and_below(label: np.ndarray, offset: np.ndarray) -> tuple[np.ndarray,
     np.maximum(below.view(np.uint32)[:-1], (-on_ring[1:]).view(np.uint32), out=below.view(np.uint32)[:-1])
     for before, row in pairwise(unsigned):  # several times faster than ufunc.accumulate down the columns
         np.maximum(row, before, out=row)
-    above, below = (np.add(each, label * (each == 0), dtype=np.intp) for each in (above, -below))
-    return above, below
+    above, below = (cv2.copyTo(each, (each > 0).view(np.uint8), label.copy()) for each in (above, -below))
+    return above.astype(np.intp), below.astype(np.intp)
 
 
 def _one_return_per_cell(sparse: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -5,46 +5,54 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from edrnet_core.errors import EdrnetError
 from edrnet_core.runtime import hardware
 from edrnet_core.runtime.backend import Backend, BackendError
+from edrnet_core.runtime.band import Band
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.preprocess import Tensors, prepare
-from edrnet_core.runtime.probes import probe_frame
+from edrnet_core.settings import Settings
 
 DEFAULT_THREADS = 4
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-def _tensorrt(model: ModelFile, threads: int) -> Backend:
+def thread_count(settings: Settings) -> int:
+    return settings.threads or min(hardware.cpu_count(), DEFAULT_THREADS)
+
+
+def _tensorrt(model: ModelFile, settings: Settings) -> Backend:
     from edrnet_core.runtime.tensorrt.backend import TensorRtBackend
 
-    return TensorRtBackend(model)
+    return TensorRtBackend(model, only_fp32=settings.precision == "fp32")
 
 
-def _openvino(model: ModelFile, threads: int) -> Backend:
-    from edrnet_core.runtime.openvino import OpenVinoBackend
+def _openvino(model: ModelFile, settings: Settings) -> Backend:
+    from edrnet_core.runtime.openvino.backend import OpenVinoBackend
 
-    return OpenVinoBackend(model.graph, threads)
+    ranges = model.manifest.int8_ranges if settings.precision == "auto" else None
+    return OpenVinoBackend(model.graph, thread_count(settings), ranges)
 
 
-def _torch(model: ModelFile, threads: int) -> Backend:
+def _torch(model: ModelFile, settings: Settings) -> Backend:
     from edrnet_core.runtime.pytorch import TorchBackend
 
-    return TorchBackend(model, threads)
+    return TorchBackend(model, thread_count(settings))
 
 
-def _torch_on_gpu(model: ModelFile, threads: int) -> Backend:
+def _torch_on_gpu(model: ModelFile, settings: Settings) -> Backend:
     if not hardware.torch_sees_gpu():
         raise BackendError("No PyTorch with CUDA is installed.")
-    return _torch(model, threads)
+    return _torch(model, settings)
 
 
-Opener = Callable[[ModelFile, int], Backend]
+Opener = Callable[[ModelFile, Settings], Backend]
 _OPENERS: dict[str, Opener] = {"tensorrt": _tensorrt, "openvino": _openvino, "torch": _torch}
 
 
@@ -62,10 +70,10 @@ def _candidates(model: ModelFile, backend: str) -> list[tuple[str, Opener]]:
 class Network:
     """Moves on to the next candidate when a back end fails. One asked for by name has no next."""
 
-    def __init__(self, model: ModelFile, backend: str, threads: int) -> None:
-        self._model, self._threads = model, threads or min(hardware.cpu_count(), DEFAULT_THREADS)
+    def __init__(self, model: ModelFile, settings: Settings) -> None:
+        self._model, self._settings = model, settings
         self.manifest = model.manifest
-        self._candidates = _candidates(model, backend)
+        self._candidates = _candidates(model, settings.backend)
         self._passed_over: list[str] = []
         self._turn = threading.Lock()
         self._open_next()
@@ -75,37 +83,40 @@ class Network:
         return " ".join([f"{self._backend.description}.", *self._passed_over]).removesuffix(".")
 
     def warm_up(self, height: int, width: int) -> None:
-        self(*probe_frame(height, width))
+        self._attempt(lambda: self._backend.warm_up(height, width, in_bands=self.manifest.scale_free))
 
-    def __call__(self, rgb: np.ndarray, sparse: np.ndarray) -> Tensors:
-        """The model's outputs as new float32 (H, W) arrays: "depth" in metres, and perhaps "confidence"."""
-        inputs, (height, width) = prepare(rgb, sparse, self.manifest.inputs), sparse.shape
+    def __call__(self, rgb: np.ndarray, sparse: np.ndarray, band: Band) -> Tensors:
+        """From the band's rows, new float32 (H, W) planes of the image: "depth" in metres, and perhaps "confidence"."""
+        inputs, (rows, width) = prepare(rgb, sparse, self.manifest.inputs), sparse.shape
+
+        def infer() -> Tensors:
+            outputs = self._backend.infer(inputs, band.height if self.manifest.scale_free else 0)
+            if not (outputs["depth"].min() > 0 and all(np.isfinite(plane.max()) for plane in outputs.values())):
+                raise BackendError(
+                    f"{self._name} gave depth that is not finite and positive. Try another back end or model."
+                )
+            return {
+                name: band.extend(plane[0, 0, :rows, :width], repeat=name == "depth") for name, plane in outputs.items()
+            }
+
+        return self._attempt(infer)
+
+    def _attempt(self, work: Callable[[], T]) -> T:
         with self._turn:
             while True:
                 try:
-                    outputs = self._infer(inputs)
+                    return work()
                 except BackendError as error:
                     self._pass_over(error)
-                    self._open_next()
-                else:
-                    return {name: plane[0, 0, :height, :width].copy() for name, plane in outputs.items()}
-
-    def _infer(self, inputs: Tensors) -> Tensors:
-        try:
-            outputs = self._backend.infer(inputs)
-        except RuntimeError as error:
-            raise BackendError(f"{self._name} failed: {_one_line(error)}. Try another back end.") from error
-        if not (outputs["depth"].min() > 0 and all(np.isfinite(plane.max()) for plane in outputs.values())):
-            raise BackendError(
-                f"{self._name} gave depth that is not finite and positive. Try another back end or model."
-            )
-        return outputs
+                except RuntimeError as error:
+                    self._pass_over(BackendError(f"{self._name} failed: {_one_line(error)}. Try another back end."))
+                self._open_next()
 
     def _open_next(self) -> None:
         while True:
             self._name, opener = self._candidates.pop(0)
             try:
-                self._backend = opener(self._model, self._threads)
+                self._backend = opener(self._model, self._settings)
             except ImportError as error:
                 missing = (
                     f"The {self._name} back end cannot load ({_one_line(error)}). Install it as in docs/install.md."

@@ -7,11 +7,11 @@ kept for the models that name it.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import cv2
 import numpy as np
 
+from edrnet_core.lazy import lazy
 from edrnet_core.runtime.fill import fill
 from edrnet_core.runtime.neighbours import CELL, Neighbours
 
@@ -72,11 +72,11 @@ class _Sources:
     def __init__(self, rgb: np.ndarray, sparse: np.ndarray) -> None:
         self._rgb, self._sparse = pad(rgb, cv2.BORDER_REPLICATE), sparse
 
-    @cached_property
+    @lazy
     def _cells(self) -> np.ndarray:
         return cv2.resize(self._rgb, None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA)
 
-    @cached_property
+    @lazy
     def _neighbours(self) -> Neighbours:
         return Neighbours(self._sparse, *self._cells.shape[:2])
 

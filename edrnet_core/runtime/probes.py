@@ -9,6 +9,8 @@ import numpy as np
 
 from edrnet_core.runtime.preprocess import Tensors, prepare
 
+REDUCED_TOLERANCE = 0.005  # the `disagreement` with FP32 that FP16 and INT8 are allowed
+
 
 def probe_frame(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     """A floor, a wall and some boxes under scan lines: uint8 (H, W, 3) and sparse metres (H, W)."""

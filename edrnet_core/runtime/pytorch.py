@@ -6,7 +6,8 @@ import torch
 
 from edrnet_core.models.weights import restore
 from edrnet_core.runtime.model_file import ModelFile
-from edrnet_core.runtime.preprocess import Tensors
+from edrnet_core.runtime.preprocess import Tensors, prepare
+from edrnet_core.runtime.probes import probe_frame
 
 
 class TorchBackend:
@@ -17,7 +18,10 @@ class TorchBackend:
         place = torch.cuda.get_device_name() if self._device == "cuda" else "the CPU"
         self.description = f"torch {torch.__version__} on {place}, FP32"
 
-    def infer(self, inputs: Tensors) -> Tensors:
+    def warm_up(self, height: int, width: int, in_bands: bool) -> None:
+        self.infer(prepare(*probe_frame(height, width), self._network.inputs))
+
+    def infer(self, inputs: Tensors, band_of: int = 0) -> Tensors:
         callers = torch.get_num_threads()
         torch.set_num_threads(self._threads)
         try:

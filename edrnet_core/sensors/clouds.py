@@ -9,24 +9,33 @@ from edrnet_core.sensors.messages import SECOND, Message, stamp_of
 
 MAX_POINTS = 8_000_000
 MAX_SWEEP = 1.0  # seconds between a cloud's stamp and any of its points
+SAMPLED_POINTS = 1024  # enough to tell what a cloud's times mean, and when it crossed the view
 FLOAT32 = 7
 
 _DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", FLOAT32: "f4", 8: "f8"}
 _TIME_FIELDS = ("time", "t", "timestamp", "time_stamp", "offset_time")
+_SCATTERED = np.arange(SAMPLED_POINTS) * 0.6180339887498949 % 1  # in step with no layout
 
 
-def decode_cloud(message: Message, most: int | None = None) -> np.ndarray:
+def sample_of(message: Message) -> np.ndarray:
+    """The numbers of a few points from all over the cloud."""
+    count = message.height * message.width
+    return np.arange(count) if count <= SAMPLED_POINTS else (_SCATTERED * min(count, MAX_POINTS)).astype(np.intp)
+
+
+def decode_cloud(message: Message, which: np.ndarray | None = None) -> np.ndarray:
     """float32 (N, 3), metres, in the cloud's frame. A miss is NaN, whether the driver sent NaN or zeros.
 
-    With `most`, only that many points are read: the same ones as for any other field.
+    With `which`, only the points of those numbers are read.
     """
     with np.errstate(over="ignore", invalid="ignore"):
-        x, y, z = planes = np.array([read_field(message, name, most) for name in "xyz"], np.float32).reshape(3, -1)
-    planes[:, np.flatnonzero((x == 0) & (y == 0) & (z == 0))] = np.nan
+        x, y, z = planes = np.array([read_field(message, name, which) for name in "xyz"], np.float32).reshape(3, -1)
+    if len(flat := np.flatnonzero(x == 0)):
+        planes[:, flat[(y[flat] == 0) & (z[flat] == 0)]] = np.nan
     return planes.T
 
 
-def decode_times(message: Message, most: int | None = None) -> np.ndarray | None:
+def decode_times(message: Message, which: np.ndarray | None = None) -> np.ndarray | None:
     """float32 (N,), seconds after the header's stamp; or None if the cloud has no times that make sense.
 
     Vendors count seconds or nanoseconds, from the stamp or from the epoch, and only one reading fits a sweep.
@@ -34,18 +43,18 @@ def decode_times(message: Message, most: int | None = None) -> np.ndarray | None
     name = time_field(message)
     if name is None:
         return None
-    raw = read_field(message, name, most).ravel()
+    sample = read_field(message, name, sample_of(message))
     with np.errstate(all="ignore"):
-        values = raw.astype(np.float64)
-        known = values[np.isfinite(values) & (values != 0)]  # misses often have no time
+        known = sample[np.isfinite(sample) & (sample != 0)].astype(np.float64)  # misses often have no time
         if len(known) < 2 or known.min() == known.max():
             return None
-        for unit in (1, SECOND) if raw.dtype.kind == "f" else (SECOND,):
+        for unit in (1, SECOND) if sample.dtype.kind == "f" else (SECOND,):
             for origin in (0, stamp_of(message) / SECOND):
                 first, last = known.min() / unit - origin, known.max() / unit - origin
                 if max(-first, last) <= MAX_SWEEP and last - first > 1e-5:
-                    seconds = (values / unit - origin).astype(np.float32).clip(min(first, 0), max(last, 0), dtype="f4")
-                    seconds[np.isnan(seconds)] = 0
+                    values = read_field(message, name, which).astype(np.float64).ravel()
+                    seconds = (values / unit - origin).astype(np.float32)
+                    seconds[~(np.abs(seconds) <= MAX_SWEEP)] = 0
                     return seconds
     return None
 
@@ -56,8 +65,8 @@ def time_field(message: Message) -> str | None:
     )
 
 
-def read_field(message: Message, name: str, most: int | None = None) -> np.ndarray:
-    """One field of every point, as a (height, width) view; or of `most` scattered points, flat."""
+def read_field(message: Message, name: str, which: np.ndarray | None = None) -> np.ndarray:
+    """One field of every point, as a (height, width) view; or of the points with the numbers `which`, flat."""
     height, width, point_step = message.height, message.width, message.point_step
     if height * width == 0:
         raise EdrnetError("The cloud is empty. Check that the LiDAR is spinning and that its driver gets packets.")
@@ -78,7 +87,6 @@ def read_field(message: Message, name: str, most: int | None = None) -> np.ndarr
             f"{field.offset}, do not fit its {len(data)} bytes. Check the LiDAR driver."
         )
     values = np.ndarray((height, width), dtype, data, field.offset, (row_step, point_step))
-    if most is None or most >= values.size:
+    if which is None:
         return values
-    scattered = (np.arange(most) * 0.6180339887498949 % 1 * values.size).astype(np.intp)  # in step with no layout
-    return values[np.divmod(scattered, width)]
+    return values.reshape(-1)[which] if row_step == width * point_step else values[np.divmod(which, width)]

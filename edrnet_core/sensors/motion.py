@@ -24,43 +24,50 @@ class Sweep:
     end: float
     poses: np.ndarray  # (3, 4, 4): at the start, the middle and the end
 
-    def move(self, points: np.ndarray, times: np.ndarray | None, camera: Pinhole | None = None) -> np.ndarray:
-        """(N, 3) in the LiDAR's frame, each at its own time, to the camera's frame at the image's.
+    @classmethod
+    def still(cls, camera_from_lidar: np.ndarray) -> Sweep:
+        return cls(0, 0, np.array([camera_from_lidar] * 3))
 
-        With `camera`, points that cannot end up in its view may be left out.
-        """
-        first, middle, last = self.poses
-        moved = transform(middle, points)
+    def move(self, points: np.ndarray, times: np.ndarray | None) -> np.ndarray:
+        """(N, 3) in the LiDAR's frame, each at its own time, to the camera's frame at the image's."""
+        middle, velocity, curve = self._parabola()
         if times is None or self.end <= self.start:
-            return moved
-        velocity, curve = (last - first) / 2, (first + last - 2 * middle) / 2
+            return transform(middle, points)
         with np.errstate(all="ignore"):
-            if camera:
-                kept = _near_view(moved, camera, MAX_PHASE * np.abs(velocity) + MAX_PHASE**2 * np.abs(curve), middle)
-                points, moved, times = (values.T.take(kept, axis=-1).T for values in (points, moved, times))
             phase = ((times - self.start) * (2 / (self.end - self.start)) - 1).clip(-MAX_PHASE, MAX_PHASE)
-            # The parabola through the three poses.
-            return (moved.T + phase * (transform(velocity, points).T + phase * transform(curve, points).T)).T
+            moved = transform(curve, points).T
+            for term in (velocity, middle):
+                moved *= phase
+                moved += transform(term, points).T
+        return moved.T
 
+    def near_view(self, points: np.ndarray, camera: Pinhole) -> np.ndarray:
+        """The numbers of the points that could end up between the image's sides, whatever their times."""
+        middle, velocity, curve = self._parabola()
+        change = MAX_PHASE * np.abs(velocity) + MAX_PHASE**2 * np.abs(curve)
+        slope = (max(camera.cx, camera.width - camera.cx) + 1) / camera.fx
+        reach = np.hypot(1, slope)  # what a step of one metre can add to slope · z - |x|
+        turn, shift = (float(reach * np.linalg.norm(part)) for part in (change[:3, :3], change[:3, 3]))
+        x, limit = transform(np.array([middle[0], slope * middle[2] + (0, 0, 0, shift)]), points).T
+        with np.errstate(all="ignore"):
+            if turn:
+                limit += turn * np.sqrt(np.einsum("ni,ni->n", points, points))
+            return np.flatnonzero(np.abs(x, out=x) < limit)
 
-def _near_view(points: np.ndarray, camera: Pinhole, change: np.ndarray, mounting: np.ndarray) -> np.ndarray:
-    """Which points could be between the image's sides, were each entry of `mounting` off by up to `change`."""
-    x, y, z = points.T
-    turn = np.linalg.norm(change[:3, :3])
-    shift = np.linalg.norm(change[:3, 3]) + turn * np.linalg.norm(mounting[:3, 3])
-    slope = (max(camera.cx, camera.width - camera.cx) + 1) / camera.fx
-    reach = np.hypot(1, slope)  # what a step of one metre can add to slope · z - |x|
-    side = np.abs(x)
-    slack = np.float32(reach * turn) * (side + np.abs(y) + np.abs(z)) + np.float32(reach * shift)
-    return np.flatnonzero(side < np.float32(slope) * z + slack)
+    def _parabola(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Through the three poses: the coefficients of 1, phase and phase²."""
+        first, middle, last = self.poses
+        return middle, (last - first) / 2, (first + last - 2 * middle) / 2
 
 
 def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """float32 (N, 3), each coordinate contiguous."""
-    matrix = matrix.astype(np.float32)
+    """float32 (N, 3), each coordinate contiguous. Fewer rows of the matrix give fewer coordinates."""
+    matrix = matrix[:3].astype(np.float32)
     with np.errstate(all="ignore"):
         # Not a matrix product: BLAS threads would go on spinning, and take the network's cores.
-        return (np.einsum("ij,jn->in", matrix[:3, :3], points.T) + matrix[:3, 3:]).T
+        moved = np.einsum("ij,jn->in", matrix[:, :3], points.T)
+        moved += matrix[:, 3:]
+    return moved.T
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ class Timed(NamedTuple):
     message: Message
     stamp: int  # on the common clock
     moment: int  # what pairing goes by: for a scan, when it swept the camera's view
+    crossing: tuple[float, float] | None = None  # from when to when it did, in seconds after the stamp, if known
 
 
 class Pairer:

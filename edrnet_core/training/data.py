@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
@@ -35,11 +36,6 @@ class Source(Protocol):
     def draw(self, index: int, rng: Generator) -> Sample: ...
 
 
-class Batches(Protocol):
-    def __getitem__(self, indices: Sequence[int]) -> Batch | str:
-        """A batch or, since a loader's worker would wrap an error in a traceback, its message."""
-
-
 class _StoredSource:
     def __init__(self, dataset: Dataset, recipe: Recipe) -> None:
         self._dataset, self._recipe = dataset, recipe
@@ -68,8 +64,8 @@ def _order(seed: int, epoch: int, count: int) -> np.ndarray:
 class TrainingData:
     """Sample `i` depends on the recipe and `i` alone, so neither workers, processes nor resuming change a run."""
 
-    def __init__(self, recipe: Recipe, inputs: Sequence[str], threads: int) -> None:
-        self._recipe, self._inputs = recipe, inputs
+    def __init__(self, recipe: Recipe, threads: int) -> None:
+        self._recipe = recipe
         self._source: Source
         if recipe.data == SIMULATOR:
             from edrnet_core.training import simulated
@@ -86,15 +82,25 @@ class TrainingData:
     def sample(self, index: int) -> Sample:
         return self._source.draw(index, np.random.default_rng([self._recipe.seed, index, _SAMPLES]))
 
+
+@dataclass(frozen=True)
+class _Batches:
+    sample: Callable[[int], Sample]
+    inputs: Sequence[str]
+
     def __getitem__(self, indices: Sequence[int]) -> Batch | str:
+        """A batch or, since a loader's worker would wrap an error in a traceback, its message."""
         try:
-            return to_batch([self.sample(index) for index in indices], self._inputs)
+            return to_batch([self.sample(index) for index in indices], self.inputs)
         except EdrnetError as error:
             return str(error)
 
 
-def batches(data: Batches, plan: Iterator[Sequence[int]], world: World, threads: int) -> Iterator[Batch]:
-    """One batch for each list of indices in `plan`."""
+def batches(
+    sample: Callable[[int], Sample], inputs: Sequence[str], plan: Iterator[Sequence[int]], world: World, threads: int
+) -> Iterator[Batch]:
+    """One batch of the network's `inputs` for each list of indices in `plan`."""
+    data = _Batches(sample, inputs)
     on_gpu = world.device.type == "cuda"
     workers = min(threads - 1, MAX_WORKERS) if on_gpu else 0  # on a CPU the network needs every core
     for batch in DataLoader(data, None, sampler=plan, num_workers=workers, pin_memory=on_gpu):  # type: ignore[arg-type,var-annotated]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,10 +15,11 @@ from edrnet_core.errors import EdrnetError
 from edrnet_core.models.network import DepthNetwork
 from edrnet_core.models.weights import restore
 from edrnet_core.runtime.hardware import cpu_count
-from edrnet_core.runtime.model_file import ModelFile
-from edrnet_core.runtime.openvino import OpenVinoBackend
+from edrnet_core.runtime.model_file import FORMAT_VERSION, ModelFile, Ranges
+from edrnet_core.runtime.openvino.backend import OpenVinoBackend
+from edrnet_core.runtime.openvino.int8 import measure_ranges
 from edrnet_core.runtime.preprocess import prepare
-from edrnet_core.runtime.probes import disagreement, probe_frame
+from edrnet_core.runtime.probes import REDUCED_TOLERANCE, disagreement, probe_frame
 from edrnet_core.runtime.pytorch import TorchBackend
 
 OPSET = 17
@@ -37,17 +39,26 @@ ALLOWED_OPERATORS = frozenset(
 
 def export(source: ModelFile, output: Path) -> float:
     """Write the model file, once its graph agrees with PyTorch. Returns by how much they differ."""
-    model = replace(source, graph=to_onnx(restore(source)), optimizer=b"")
-    exported, original = OpenVinoBackend(model.graph, cpu_count()), TorchBackend(source, cpu_count())
-    difference = max(
-        disagreement(exported.infer, original.infer, source.manifest.inputs, size) for size in CHECKED_SIZES
-    )
+    network = restore(source)
+    graph, names = to_onnx(network), network.inputs
+    exported, original = OpenVinoBackend(graph, cpu_count()), TorchBackend(source, cpu_count())
+    difference = max(disagreement(exported.infer, original.infer, names, size) for size in CHECKED_SIZES)
     if difference > TOLERANCE:
         raise EdrnetError(
             f"The exported graph differs from PyTorch by {difference:.2g}. Check that training converged."
         )
-    model.save(output)
+    ranges = _int8_ranges(graph, names, exported) if network.trunk.scale_free and not network.dfu else {}
+    manifest = replace(source.manifest, int8_ranges=ranges, format_version=FORMAT_VERSION)
+    ModelFile(manifest, source.weights, graph).save(output)
     return difference
+
+
+def _int8_ranges(graph: bytes, names: Sequence[str], reference: OpenVinoBackend) -> Ranges:
+    """None unless INT8 agrees with FP32. The convolutions must see only bounded evidence, and never metres."""
+    size = CHECKED_SIZES[-1]
+    ranges = measure_ranges(graph, prepare(*probe_frame(*size), names))
+    reduced = OpenVinoBackend(graph, cpu_count(), ranges)
+    return ranges if disagreement(reduced.infer, reference.infer, names, size) <= REDUCED_TOLERANCE else {}
 
 
 class _Positional(torch.nn.Module):

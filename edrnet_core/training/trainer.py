@@ -36,7 +36,7 @@ class Trainer(Learner):
         self.threads = threads or max(cpu_count() // world.local_size, 1)
         self.best: Scores = {}
         fingerprint = self._load()
-        self.data = TrainingData(recipe, self.network.inputs, self.threads)
+        self.data = TrainingData(recipe, self.threads)
         if fingerprint not in (None, self.data.fingerprint):
             raise EdrnetError(f"The run in {folder} began on other data. Give it that data, or choose another output.")
         self.steps = recipe.steps or recipe.epochs * self.data.steps_per_epoch
@@ -48,7 +48,7 @@ class Trainer(Learner):
         """Returns the scores of the best checkpoint."""
         recipe, leads = self.recipe, self.world.rank == 0
         torch.set_num_threads(self.threads)
-        source = batches(self.data, self._plan(), self.world, self.threads)
+        source = batches(self.data.sample, self.network.inputs, self._plan(), self.world, self.threads)
         with ExitStack() as stack:
             board = (
                 stack.enter_context(SummaryWriter(self.folder / "tensorboard", purge_step=self.step + 1))

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from cuda.bindings.runtime import behaves, device, queue
 
-from edrnet_core.runtime.openvino import OpenVinoBackend
+from edrnet_core.runtime.openvino.backend import OpenVinoBackend
 from edrnet_core.runtime.preprocess import padded_size_of
 
 __version__ = "8.6.2" if behaves("old") else "10.3.0"

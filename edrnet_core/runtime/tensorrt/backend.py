@@ -7,7 +7,7 @@ import logging
 
 from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.model_file import ModelFile
-from edrnet_core.runtime.preprocess import Tensors, padded_size_of
+from edrnet_core.runtime.preprocess import Tensors, padded_size, padded_size_of
 from edrnet_core.runtime.tensorrt import cache, library
 from edrnet_core.runtime.tensorrt.engine import Engine
 from edrnet_core.runtime.tensorrt.worker import build_in_subprocess
@@ -16,22 +16,28 @@ log = logging.getLogger(__name__)
 
 
 class TensorRtBackend:
-    def __init__(self, model: ModelFile) -> None:
-        self._model = model
+    def __init__(self, model: ModelFile, only_fp32: bool = False) -> None:
+        self._model, self._precisions = model, ("fp32",) if only_fp32 else cache.PRECISIONS
         self._platform = self.description = f"tensorrt {library.tensorrt().__version__} on {library.gpu_name()}"
         self._engine: Engine | None = None
         self._size = (0, 0)
         self._failures: dict[tuple[int, int], BackendError] = {}
 
-    def infer(self, inputs: Tensors) -> Tensors:
-        size = padded_size_of(inputs)
+    def warm_up(self, height: int, width: int, in_bands: bool) -> None:
+        self._engine_for(padded_size(height, width))
+
+    def infer(self, inputs: Tensors, band_of: int = 0) -> Tensors:
+        height, width = padded_size_of(inputs)
+        return self._engine_for(padded_size(band_of or height, width)).infer(inputs)
+
+    def _engine_for(self, size: tuple[int, int]) -> Engine:
         if self._engine is None or size != self._size:
             self._engine = None  # frees the GPU's memory for the build
             self._engine, self._size = self._cached(size) or self._built(size), size
-        return self._engine.infer(inputs)
+        return self._engine
 
     def _cached(self, size: tuple[int, int]) -> Engine | None:
-        for precision in cache.PRECISIONS:
+        for precision in self._precisions:
             if serialised := cache.load(cache.engine_path(self._model, size, precision)):
                 with contextlib.suppress(BackendError):  # stale in a way that its name does not show
                     engine = Engine(serialised, self._model.manifest, size)
@@ -41,7 +47,7 @@ class TensorRtBackend:
 
     def _built(self, size: tuple[int, int]) -> Engine:
         """A build that has failed is not tried again for every frame."""
-        for precision in () if size in self._failures else cache.PRECISIONS:
+        for precision in () if size in self._failures else self._precisions:
             log.warning(
                 f"Building a TensorRT engine for {size[1]}×{size[0]} in {precision.upper()}. It takes minutes, once."
             )

@@ -12,7 +12,7 @@ import numpy as np
 
 from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.model_file import Manifest
-from edrnet_core.runtime.preprocess import Tensors, input_shapes
+from edrnet_core.runtime.preprocess import Tensors, input_shapes, padded_size_of
 from edrnet_core.runtime.tensorrt import library
 from edrnet_core.runtime.tensorrt.library import call
 
@@ -41,14 +41,17 @@ class Engine:
         self._graph = self._capture()
 
     def infer(self, inputs: Tensors) -> Tensors:
+        """Inputs that are lower than the engine's go at its bottom, under copies of their first row."""
         for name, tensor in inputs.items():
-            np.copyto(self._host[name], tensor)
+            above, below = np.split(self._host[name], [-tensor.shape[2]], axis=2)
+            above[:], below[:] = tensor[:, :, :1], tensor
         if self._graph is None:
             self._enqueue()
         else:
             call("cudaGraphLaunch", self._graph, self._stream)
         call("cudaStreamSynchronize", self._stream)
-        return {name: self._host[name] for name in self._outputs}
+        height, _ = padded_size_of(inputs)
+        return {name: self._host[name][:, :, -height:] for name in self._outputs}
 
     @property
     def uses_graph(self) -> bool:

@@ -14,12 +14,10 @@ from pathlib import Path
 
 from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.model_file import ModelFile
-from edrnet_core.runtime.probes import disagreement
+from edrnet_core.runtime.probes import REDUCED_TOLERANCE, disagreement
 from edrnet_core.runtime.tensorrt import cache
 from edrnet_core.runtime.tensorrt.builder import build_engine
 from edrnet_core.runtime.tensorrt.engine import Engine
-
-TOLERANCE = 0.005  # see `disagreement`
 
 
 def build_in_subprocess(model: ModelFile, size: tuple[int, int], precision: str) -> None:
@@ -39,14 +37,14 @@ def build_in_subprocess(model: ModelFile, size: tuple[int, int], precision: str)
 
 
 def build_and_verify(model: ModelFile, size: tuple[int, int], precision: str) -> None:
-    from edrnet_core.runtime.openvino import OpenVinoBackend
+    from edrnet_core.runtime.openvino.backend import OpenVinoBackend
 
     serialised = build_engine(model, size, precision)
     reference = OpenVinoBackend(model.graph, threads=0)
     difference = disagreement(
         Engine(serialised, model.manifest, size).infer, reference.infer, model.manifest.inputs, size
     )
-    if difference > TOLERANCE:
+    if difference > REDUCED_TOLERANCE:
         raise BackendError(
             f"The {precision} engine differs from the FP32 reference by {difference:.1%}, so it is not trusted. "
             "Use another back end or TensorRT version."

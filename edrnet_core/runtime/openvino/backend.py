@@ -1,0 +1,53 @@
+"""A graph compiled for one image size."""
+
+from __future__ import annotations
+
+import platform
+
+import openvino as ov
+from openvino.passes import ConstantFolding
+
+from edrnet_core.runtime.backend import BackendError
+from edrnet_core.runtime.model_file import Ranges
+from edrnet_core.runtime.openvino.int8 import quantise
+from edrnet_core.runtime.preprocess import Tensors, input_shapes, padded_size_of
+
+
+class OpenVinoBackend:
+    """With `int8_ranges`, convolutions run in INT8 on x86. That is where it is known to be faster, and as accurate."""
+
+    def __init__(self, graph: bytes, threads: int, int8_ranges: Ranges | None = None) -> None:
+        self._core = ov.Core()
+        try:
+            self._model = self._core.read_model(graph)
+        except RuntimeError as error:
+            raise BackendError("OpenVINO cannot read the model's graph. Copy or export the model again.") from error
+        ConstantFolding().run_on_model(self._model)  # most nodes go, which shortens every later step
+        precision = "FP32"
+        if int8_ranges and platform.machine() == "x86_64":
+            quantise(self._model, int8_ranges)
+            precision = "INT8"
+        self._options = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": "f32",  # left alone it takes BF16 or FP16 where it can, even for metric depth
+            "ENABLE_CPU_PINNING": False,  # the robot's other nodes share these cores
+        }
+        self._shapes: dict[str, list[tuple[int, int]]] = {}
+        self.description = f"openvino {ov.__version__.partition('-')[0]} on the CPU, {precision}"
+
+    def warm_up(self, height: int, width: int, in_bands: bool) -> None:
+        """The narrower the range of shapes that it is compiled for, the faster the graph runs."""
+        names = [port.any_name for port in self._model.inputs]
+        least, most = (input_shapes(names, rows, width) for rows in (1 if in_bands else height, height))
+        shapes = {name: list(zip(least[name], most[name], strict=True)) for name in names}
+        if shapes != self._shapes:
+            self._model.reshape(shapes)
+            self._request = self._core.compile_model(self._model, "CPU", self._options).create_infer_request()
+            self._shapes = shapes
+
+    def infer(self, inputs: Tensors, band_of: int = 0) -> Tensors:
+        height, width = padded_size_of(inputs)
+        self.warm_up(band_of or height, width, in_bands=bool(band_of))
+        results = self._request.infer(inputs, share_inputs=True, share_outputs=True)
+        return {port.any_name: values for port, values in results.items()}

@@ -1,0 +1,53 @@
+"""Convolutions in INT8. Everything else, and so all metric depth, stays in FP32."""
+
+from __future__ import annotations
+
+import numpy as np
+import openvino as ov
+from openvino import opset13 as ops
+
+from edrnet_core.runtime.model_file import Ranges
+from edrnet_core.runtime.preprocess import Tensors
+
+# Without VNNI a CPU adds pairs of products in 16 bits, so one factor must keep to 7. That is the feature, whose
+# rounding errors average out over an image, where a weight's would bias it. The eighth bit is headroom.
+_STEPS = 127
+_INPUT_AXES = {"Convolution": (1, 2, 3), "ConvolutionBackpropData": (0, 2, 3)}  # of the weights
+
+
+def measure_ranges(graph: bytes, inputs: Tensors) -> Ranges:
+    """The least and greatest feature that enters each convolution, for these inputs."""
+    core = ov.Core()
+    model = core.read_model(graph)
+    convolutions = _convolutions(model)
+    tapped = ov.Model([node.input_value(0) for node in convolutions.values()], model.get_parameters())
+    features = core.compile_model(tapped, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(inputs)
+    return {name: [float(features[i].min()), float(features[i].max())] for i, name in enumerate(convolutions)}
+
+
+def quantise(model: ov.Model, ranges: Ranges) -> None:
+    """Mark the convolutions in place. OpenVINO turns the marks into integer kernels when it compiles."""
+    for name, node in _convolutions(model).items():
+        least, greatest = ranges[name]
+        zero = (_STEPS + 1) // 2 if least < 0 else 0
+        step = max(-least, greatest, 1e-3) / (_STEPS - zero)
+        _round(node.input(0), -zero * step, (255 - zero) * step, levels=256)
+        weights = np.abs(node.input_value(1).get_node().data)
+        limit = weights.max(_INPUT_AXES[node.get_type_name()], keepdims=True, initial=1e-9)
+        _round(node.input(1), -limit, limit, levels=255)
+
+
+def _convolutions(model: ov.Model) -> dict[str, ov.Node]:
+    """By the names of their weights, which are the only ones that OpenVINO keeps from the graph."""
+    nodes = [node for node in model.get_ordered_ops() if node.get_type_name() in _INPUT_AXES]
+    weights = [node.input_value(1).get_node() for node in nodes]
+    return {
+        each.get_friendly_name(): node
+        for each, node in zip(weights, nodes, strict=True)
+        if each.get_type_name() == "Constant"
+    }
+
+
+def _round(port: ov.Input, low: float | np.ndarray, high: float | np.ndarray, levels: int) -> None:
+    limits = [ops.constant(np.asarray(limit, np.float32)) for limit in (low, high, low, high)]
+    port.replace_source_output(ops.fake_quantize(port.get_source_output(), *limits, levels).output(0))
