@@ -24,6 +24,10 @@ cameras = st.builds(
 )
 
 
+def as_message(rgb):
+    return ENCODER.image(ENCODER.header(0, "camera"), rgb)
+
+
 @given(cameras, st.integers(0, 99))
 def test_back_projection_and_projection_are_inverses(camera, seed):
     depth = np.random.default_rng(seed).uniform(0.3, 150, (camera.height, camera.width)).astype(np.float32)
@@ -56,7 +60,7 @@ def test_a_point_lands_where_the_rectified_image_shows_it(model, distortion, max
     blob = (255 * np.exp(-((columns - u) ** 2 + (rows - v) ** 2) / 50)).astype(np.uint8)
 
     rectify = Rectifier(Calibration(raw, replace(raw, fx=800, fy=800), model, distortion), False, max_pixels)
-    moments = cv2.moments(rectify(cv2.merge([blob] * 3))[..., 0].copy())
+    moments = cv2.moments(rectify(as_message(cv2.merge([blob] * 3)))[..., 0].copy())
     expected = rectify.camera.matrix @ point.ravel() / 3
     assert rectify.camera.width * rectify.camera.height <= max_pixels
     assert (moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]) == pytest.approx(expected[:2], abs=0.25)
@@ -65,7 +69,7 @@ def test_a_point_lands_where_the_rectified_image_shows_it(model, distortion, max
 def test_a_rectified_image_is_not_undistorted_again():
     rgb = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
     calibration = Calibration(replace(CAMERA, fx=350), CAMERA, "plumb_bob", (-0.3, 0.1, 0, 0, 0))
-    assert np.array_equal(Rectifier(calibration, True, 500_000)(rgb), rgb)
+    assert np.array_equal(Rectifier(calibration, True, 500_000)(as_message(rgb)), rgb)
 
 
 def test_binning_and_region_of_interest():
@@ -115,7 +119,8 @@ def test_calibration_files_as_users_have_them(real_data, name, width, fx, model,
     assert (calibration.raw.width, calibration.model, len(calibration.distortion)) == (width, model, coefficients)
     assert calibration.raw.fx == pytest.approx(fx, abs=1e-3)
     rectify = Rectifier(calibration, False, 100_000)
-    assert rectify(np.full((calibration.raw.height, width, 3), 99, np.uint8))[rectify.camera.height // 2, 150, 0] == 99
+    grey = as_message(np.full((calibration.raw.height, width, 3), 99, np.uint8))
+    assert rectify(grey)[rectify.camera.height // 2, 150, 0] == 99
 
 
 @pytest.mark.parametrize(
@@ -134,4 +139,4 @@ def test_opencv_and_topic_echo_calibrations(tmp_path, text):
 
 def test_an_image_of_another_size_is_refused():
     with pytest.raises(EdrnetError, match="640×480, but its calibration is for 320×240"):
-        Rectifier(Calibration.from_message(INFO), False, 500_000)(np.zeros((480, 640, 3), np.uint8))
+        Rectifier(Calibration.from_message(INFO), False, 500_000)(as_message(np.zeros((480, 640, 3), np.uint8)))

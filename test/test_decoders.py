@@ -11,7 +11,7 @@ from edrnet_core import EdrnetError
 from edrnet_core.recordings.recording import ENCODER, TYPES
 from edrnet_core.sensors.clouds import decode_cloud, decode_times, sample_of
 from edrnet_core.sensors.depth_images import decode_depth
-from edrnet_core.sensors.images import ENCODINGS, decode_image
+from edrnet_core.sensors.images import ENCODINGS, decode_image, image_size
 
 HEADER = ENCODER.header(0, "sensor")
 ORANGE = np.full((6, 8, 3), (250, 120, 10), np.uint8)
@@ -193,6 +193,18 @@ def test_each_vendors_point_times(vendor):
         assert np.array_equal(decode_cloud(cloud, some)[:, 0], some + 1)
 
 
+@given(st.integers(40, 90), st.integers(40, 90), st.integers(0, 4), st.sampled_from([".jpg", ".png", "raw"]))
+def test_halving_while_decoding_averages_whole_blocks(height, width, halvings, kind):
+    rgb = (np.dstack([*np.mgrid[:height, :width], np.zeros((height, width))]) * 2.5).astype(np.uint8)
+    message = image_message(rgb, "rgb8")
+    if kind != "raw":
+        message = compressed_message(cv2.imencode(kind, rgb[..., ::-1])[1], kind[1:])
+    side, rows, columns = 1 << halvings, height >> halvings, width >> halvings
+    expected = rgb[: rows * side, : columns * side].reshape(rows, side, columns, side, 3).mean((1, 3))
+    assert np.abs(decode_image(message, halvings) - expected).mean() < 1.5
+    assert image_size(message) == (width, height)
+
+
 def depth_messages():
     millimetres = np.array([[0, 1500], [2000, 4000]], np.uint16)
     quantised = np.array([[0, 5000], [4000, 2500]], np.uint16)  # 6000 / metres + 1000
@@ -230,7 +242,7 @@ def test_mutated_messages_decode_or_are_refused():
         image_message(ORANGE[..., :2].copy(), "yuyv"),
         compressed_message(pictures[1].data, "jpeg"),
     ]
-    seeds = [(message, [decode_image]) for message in pictures] + [
+    seeds = [(message, [decode_image, lambda m: decode_image(m, 2)]) for message in pictures] + [
         (message, [decode_depth]) for message in depth_messages()
     ]
     seeds += [

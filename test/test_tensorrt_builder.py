@@ -17,7 +17,7 @@ from edrnet_core.runtime import hardware
 from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.openvino.backend import OpenVinoBackend
-from edrnet_core.runtime.probes import REDUCED_TOLERANCE, disagreement
+from edrnet_core.runtime.probes import TOLERANCES, disagreement
 from edrnet_core.runtime.tensorrt.builder import build_engine
 from edrnet_core.runtime.tensorrt.precision import to_half
 
@@ -72,7 +72,7 @@ def test_fp16_covers_the_convolutions_and_spares_metric_depth():
     in_real_fp16 = ReferenceEvaluator(half, new_ops=[MaxPool])
     candidate = lambda inputs: dict(zip(MODEL.manifest.outputs, in_real_fp16.run(None, inputs), strict=True))  # noqa: E731
     difference = disagreement(candidate, OpenVinoBackend(MODEL.graph, 1).infer, MODEL.manifest.inputs, (64, 64))
-    assert 0 < difference < REDUCED_TOLERANCE / 2
+    assert 0 < difference < TOLERANCES["FP16"] / 2
 
 
 @pytest.mark.skipif(hardware.has_gpu(), reason="there is a GPU")

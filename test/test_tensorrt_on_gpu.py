@@ -8,7 +8,7 @@ import pytest
 from edrnet_core import Completer
 from edrnet_core.runtime import hardware
 from edrnet_core.runtime.backend import BackendError
-from edrnet_core.runtime.probes import REDUCED_TOLERANCE, probe_frame
+from edrnet_core.runtime.probes import TOLERANCES, probe_frame
 from edrnet_core.runtime.tensorrt import backend, library
 
 pytestmark = pytest.mark.skipif(not hardware.has_gpu(), reason="needs a GPU")
@@ -35,7 +35,7 @@ def difference(candidate, reference, frame):
 def test_a_real_engine_agrees_with_the_cpu_frame_after_frame(on_tensorrt, reference):
     rgb, sparse = FRAME
     for frame in (FRAME, (rgb[:, ::-1], 2 * sparse[:, ::-1]), FRAME):
-        assert difference(on_tensorrt, reference, frame) < REDUCED_TOLERANCE
+        assert difference(on_tensorrt, reference, frame) < TOLERANCES["FP16"]
 
 
 def test_a_cached_engine_loads_on_one_thread_and_runs_on_another(on_tensorrt, monkeypatch):
@@ -44,7 +44,7 @@ def test_a_cached_engine_loads_on_one_thread_and_runs_on_another(on_tensorrt, mo
     second = Completer(backend="tensorrt")
     second.warm_up(*expected.shape)
     with ThreadPoolExecutor(1) as pool:
-        assert np.allclose(pool.submit(second.complete, *FRAME).result().depth, expected, rtol=REDUCED_TOLERANCE)
+        assert np.allclose(pool.submit(second.complete, *FRAME).result().depth, expected, rtol=TOLERANCES["FP16"])
 
 
 def test_pytorch_on_the_gpu_agrees_with_the_cpu(reference):
@@ -52,4 +52,4 @@ def test_pytorch_on_the_gpu_agrees_with_the_cpu(reference):
         pytest.skip("needs PyTorch with CUDA")
     on_torch = Completer(backend="torch")
     assert "the CPU" not in on_torch.backend
-    assert difference(on_torch, reference, FRAME) < REDUCED_TOLERANCE / 5
+    assert difference(on_torch, reference, FRAME) < TOLERANCES["FP16"] / 5

@@ -21,14 +21,13 @@ from edrnet_core.runtime.hardware import cpu_count
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.openvino.backend import OpenVinoBackend
 from edrnet_core.runtime.preprocess import Tensors, prepare
-from edrnet_core.runtime.probes import REDUCED_TOLERANCE, worst_difference
+from edrnet_core.runtime.probes import TOLERANCES, worst_difference
 from edrnet_core.runtime.pytorch import TorchBackend
 from edrnet_core.runtime.tensorrt import library
 from edrnet_core.runtime.tensorrt.backend import TensorRtBackend
 from edrnet_core.training.export import to_onnx
 
 WARM_UP_CALLS, MIN_CALLS, MAX_CALLS = 3, 5, 1000
-PRECISIONS = ("FP16", "INT8", "FP32")
 
 T = TypeVar("T")
 
@@ -79,12 +78,12 @@ def check_model(
             backend = opener()
             difference = _difference(backend, inputs, references)
             median, tail = _time(backend.infer, inputs, seconds)
-            precision = next(each for each in PRECISIONS if each in backend.description)  # an engine may fall back
+            precision = next(each for each in TOLERANCES if each in backend.description)  # an engine may fall back
             run = Run(name, kind, precision, backend.description, median, tail, difference)
             findings.runs.append(run)
             if not run.agrees:
                 raise BackendError(
-                    f"In {precision} it differs from the reference by more than {REDUCED_TOLERANCE:.1%}."
+                    f"In {precision} it differs from the reference by more than {TOLERANCES[precision]:.1%}."
                 )
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from edrnet_core.errors import EdrnetError
 from edrnet_core.gpu_check import training_load
 from edrnet_core.gpu_check.plan import FULL, LRRU, SHIPPED
-from edrnet_core.runtime.probes import REDUCED_TOLERANCE
+from edrnet_core.runtime.probes import TOLERANCES
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Run:
 
     @property
     def agrees(self) -> bool:
-        return self.difference is not None and self.difference <= REDUCED_TOLERANCE
+        return self.difference is not None and self.difference <= TOLERANCES[self.precision]
 
 
 @dataclass(frozen=True)

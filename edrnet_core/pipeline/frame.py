@@ -18,7 +18,6 @@ from edrnet_core.pipeline.preview import preview
 from edrnet_core.pipeline.projection import ProjectedScan, project
 from edrnet_core.sensors.clouds import decode_cloud, decode_times
 from edrnet_core.sensors.depth_images import decode_depth, depth_to_points
-from edrnet_core.sensors.images import decode_image
 from edrnet_core.sensors.motion import Sweep
 from edrnet_core.sensors.rectifier import Rectifier
 from edrnet_core.settings import Settings
@@ -47,7 +46,7 @@ class Frame:
 
     @lazy
     def rgb(self) -> np.ndarray:
-        return self._rectify(decode_image(self.job.image))
+        return self._rectify(self.job.image)
 
     @lazy
     def points(self) -> np.ndarray:

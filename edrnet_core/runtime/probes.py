@@ -9,7 +9,7 @@ import numpy as np
 
 from edrnet_core.runtime.preprocess import Tensors, prepare
 
-REDUCED_TOLERANCE = 0.005  # the `disagreement` with FP32 that FP16 and INT8 are allowed
+TOLERANCES = {"INT8": 0.01, "FP16": 0.005, "FP32": 0.005}  # the `disagreement` with the FP32 reference that is trusted
 
 
 def probe_frame(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:

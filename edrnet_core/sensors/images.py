@@ -33,17 +33,36 @@ ENCODINGS: dict[str, tuple[int, int, int | None]] = {
     "8UC1": (1, 1, cv2.COLOR_GRAY2RGB),
     "8UC3": (3, 1, cv2.COLOR_BGR2RGB),
 }
+_JPEG = b"\xff\xd8"
+_JPEG_HALVINGS = cv2.IMREAD_COLOR, cv2.IMREAD_REDUCED_COLOR_2, cv2.IMREAD_REDUCED_COLOR_4, cv2.IMREAD_REDUCED_COLOR_8
 
 
 def is_depth_image(message: Message) -> bool:
     return "compressedDepth" in getattr(message, "format", "") or getattr(message, "encoding", "") in ("16UC1", "32FC1")
 
 
-def decode_image(message: Message) -> np.ndarray:
-    """uint8 (H, W, 3), RGB. It may share memory with the message."""
+def decode_image(message: Message, halvings: int = 0) -> np.ndarray:
+    """uint8 (H, W, 3), RGB, with its sides halved this often and rounded down. It may share memory with the message."""
     if is_depth_image(message):
         raise EdrnetError("The image topic carries depth, not a picture. Point `image` at the colour or grey camera.")
-    return _decode_compressed(message) if hasattr(message, "format") else _decode_raw(message)
+    return (
+        _decode_compressed(message, halvings) if hasattr(message, "format") else _halve(_decode_raw(message), halvings)
+    )
+
+
+def image_size(message: Message) -> tuple[int, int]:
+    """The width and height, as sent, of an image that decodes."""
+    if hasattr(message, "format"):
+        return _compressed_size(np.frombuffer(message.data, np.uint8))
+    return message.width, message.height
+
+
+def _halve(rgb: np.ndarray, times: int) -> np.ndarray:
+    """OpenCV averages 2×2 pixels several times faster than any other block."""
+    for _ in range(times):
+        height, width = (max(side // 2, 1) for side in rgb.shape[:2])
+        rgb = cv2.resize(rgb[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+    return rgb
 
 
 def _decode_raw(message: Message) -> np.ndarray:
@@ -63,14 +82,16 @@ def _decode_raw(message: Message) -> np.ndarray:
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
-def _decode_compressed(message: Message) -> np.ndarray:
+def _decode_compressed(message: Message, halvings: int) -> np.ndarray:
     """Its format is like "jpeg", or image_transport's "rgb8; jpeg compressed bgr8"."""
-    source, _, stored = message.format.partition(";")
+    data, (source, _, stored) = np.frombuffer(message.data, np.uint8), message.format.partition(";")
     mosaic = ENCODINGS.get(source) if source.startswith("bayer") and "bgr" not in stored else None
-    flags = cv2.IMREAD_GRAYSCALE if mosaic else cv2.IMREAD_COLOR
-    pixels = decompress(np.frombuffer(message.data, np.uint8), flags, message.format)
     if mosaic and mosaic[2] is not None:
-        return cv2.cvtColor(pixels, mosaic[2])
+        return _halve(cv2.cvtColor(decompress(data, cv2.IMREAD_GRAYSCALE, message.format), mosaic[2]), halvings)
+    by_codec = min(halvings, len(_JPEG_HALVINGS) - 1) if data[:2].tobytes() == _JPEG else 0
+    pixels = decompress(data, _JPEG_HALVINGS[by_codec], message.format)
+    width, height = (max(side >> by_codec, 1) for side in _compressed_size(data))  # the codec rounds up
+    pixels = _halve(pixels[:height, :width], halvings - by_codec)
     return pixels if stored.endswith(" rgb8") else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
 
 
@@ -106,7 +127,7 @@ def _compressed_size(data: np.ndarray) -> tuple[int, int]:
     if data[:4].tobytes() == b"\x89PNG":
         return struct.unpack_from(">II", data.data, 16)
     place = 2
-    while data[:2].tobytes() == b"\xff\xd8":
+    while data[:2].tobytes() == _JPEG:
         _, marker, length, _, height, width = struct.unpack_from(">BBHBHH", data.data, place)
         if 0xC0 <= marker <= 0xCF and marker not in (0xC4, 0xC8, 0xCC):
             return width, height

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 
 from edrnet_core.sensors.calibration import Calibration
+from edrnet_core.sensors.images import decode_image, image_size
+from edrnet_core.sensors.messages import Message
 from edrnet_core.sensors.pinhole import working_size
 
 
@@ -23,10 +25,10 @@ class Rectifier:
         distortion = () if already_rectified else calibration.distortion
         self._calibration = calibration
 
-        # Bilinear sampling aliases when it shrinks by more than two, so whole factors are averaged first.
-        self._factor = max(source.width // self.camera.width, 1)
-        width, height = source.width // self._factor, source.height // self._factor
-        source = source.cropped(0, 0, width * self._factor, height * self._factor).resized(width, height)
+        # Bilinear sampling aliases when it shrinks by more than two, so the image is halved first.
+        self._halvings = max(source.width // self.camera.width, 1).bit_length() - 1
+        width, height = (max(side >> self._halvings, 1) for side in (source.width, source.height))
+        source = source.cropped(0, 0, width << self._halvings, height << self._halvings).resized(width, height)
 
         self._maps = None
         if distortion or not np.allclose(list(vars(source).values()), list(vars(self.camera).values())):
@@ -36,12 +38,8 @@ class Rectifier:
                 source.matrix, coefficients, np.eye(3), self.camera.matrix, size, cv2.CV_16SC2
             )
 
-    def __call__(self, rgb: np.ndarray) -> np.ndarray:
-        height, width = rgb.shape[:2]
-        self._calibration.check_size(width, height)
-        if self._factor > 1:
-            width, height = width // self._factor, height // self._factor
-            rgb = cv2.resize(
-                rgb[: height * self._factor, : width * self._factor], (width, height), interpolation=cv2.INTER_AREA
-            )
+    def __call__(self, image: Message) -> np.ndarray:
+        """uint8 (H, W, 3), RGB."""
+        rgb = decode_image(image, self._halvings)
+        self._calibration.check_size(*image_size(image))
         return rgb if self._maps is None else cv2.remap(rgb, self._maps[0], self._maps[1], cv2.INTER_LINEAR)

@@ -19,7 +19,7 @@ from edrnet_core.runtime.model_file import FORMAT_VERSION, ModelFile, Ranges
 from edrnet_core.runtime.openvino.backend import OpenVinoBackend
 from edrnet_core.runtime.openvino.int8 import measure_ranges
 from edrnet_core.runtime.preprocess import prepare
-from edrnet_core.runtime.probes import REDUCED_TOLERANCE, disagreement, probe_frame
+from edrnet_core.runtime.probes import TOLERANCES, disagreement, probe_frame
 from edrnet_core.runtime.pytorch import TorchBackend
 
 OPSET = 17
@@ -58,7 +58,7 @@ def _int8_ranges(graph: bytes, names: Sequence[str], reference: OpenVinoBackend)
     size = CHECKED_SIZES[-1]
     ranges = measure_ranges(graph, prepare(*probe_frame(*size), names))
     reduced = OpenVinoBackend(graph, cpu_count(), ranges)
-    return ranges if disagreement(reduced.infer, reference.infer, names, size) <= REDUCED_TOLERANCE else {}
+    return ranges if disagreement(reduced.infer, reference.infer, names, size) <= TOLERANCES["INT8"] else {}
 
 
 class _Positional(torch.nn.Module):

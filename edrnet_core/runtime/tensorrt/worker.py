@@ -14,7 +14,7 @@ from pathlib import Path
 
 from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.model_file import ModelFile
-from edrnet_core.runtime.probes import REDUCED_TOLERANCE, disagreement
+from edrnet_core.runtime.probes import TOLERANCES, disagreement
 from edrnet_core.runtime.tensorrt import cache
 from edrnet_core.runtime.tensorrt.builder import build_engine
 from edrnet_core.runtime.tensorrt.engine import Engine
@@ -44,7 +44,7 @@ def build_and_verify(model: ModelFile, size: tuple[int, int], precision: str) ->
     difference = disagreement(
         Engine(serialised, model.manifest, size).infer, reference.infer, model.manifest.inputs, size
     )
-    if difference > REDUCED_TOLERANCE:
+    if difference > TOLERANCES[precision.upper()]:
         raise BackendError(
             f"The {precision} engine differs from the FP32 reference by {difference:.1%}, so it is not trusted. "
             "Use another back end or TensorRT version."
