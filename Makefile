@@ -19,7 +19,7 @@ demo: $(VENV)/.installed $(VENV)/.ros
 	$(BIN)/python -m edrnet_ros.demo
 
 bench-live: $(VENV)/.installed $(VENV)/.ros
-	$(BIN)/python -m edrnet_ros.bench
+	$(BIN)/python -m edrnet_ros.bench $(ARGS)
 
 test: test-environment
 	$(BIN)/ruff check .

@@ -25,6 +25,7 @@ from edrnet_core.evaluation.bench import describe_machine, synthetic_job
 from edrnet_core.recordings.recording import Record
 from edrnet_core.sensors.messages import CAMERA_INFO, IMAGE, POINT_CLOUD, SECOND, TF_MESSAGE, Message, stamp_of
 from edrnet_core.sensors.poses import pose
+from edrnet_core.settings import Settings
 from edrnet_ros.common import ENCODER, LATCHED, RELIABLE, TF, message_class, ros_context
 from edrnet_ros.localhost import confine_ros
 from edrnet_ros.node import REST_AFTER
@@ -117,9 +118,10 @@ class Rig:
         self.received[stamp_of(message)] = time.monotonic()
 
 
-def measure(load: Load, seconds: float, stop: threading.Event) -> dict[str, float]:
+def measure(load: Load, seconds: float, config: Path | None, stop: threading.Event) -> dict[str, float]:
+    options = ["--ros-args", "--log-level", "error", *(["--params-file", str(config)] if config else [])]
     rig, started = Rig(load, stop), time.monotonic()
-    with subprocess.Popen([sys.executable, "-m", "edrnet_ros", "--ros-args", "--log-level", "error"]) as node:
+    with subprocess.Popen([sys.executable, "-m", "edrnet_ros", *options]) as node:
         try:
             while not rig.received:
                 if time.monotonic() > started + START_LIMIT:
@@ -168,11 +170,13 @@ def bench() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--loads", nargs="+", choices=LOADS, default=LOADS, help="default: all")
     parser.add_argument("--seconds", type=common.count, default=20, help="of each load (default: %(default)s)")
+    parser.add_argument("--config", type=Path, metavar="YAML", help="a parameter file for the node")
     common.add_json(parser)
     arguments = parser.parse_args()
+    Settings.load(arguments.config)  # a bad file fails now, and not when the node stays silent
     confine_ros()
     with ros_context([]) as stop:
-        results = {name: measure(LOADS[name], arguments.seconds, stop) for name in arguments.loads}
+        results = {name: measure(LOADS[name], arguments.seconds, arguments.config, stop) for name in arguments.loads}
     rows = [[figure, *(each[figure] for each in results.values())] for figure in results[next(iter(results))]]
     common.report(arguments, results, describe_machine(), common.table(["", *results], rows))
 

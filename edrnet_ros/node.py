@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import faulthandler
+import platform
 import sys
 import time
 
@@ -32,6 +34,8 @@ SETTLING_TIME = 3.5  # from starting, or first finding a publisher, until silenc
 REST_AFTER = 3.0  # with all well and no subscriber
 SLOW_FRAME = 2.0
 SHUTDOWN_LIMIT = 8.0
+
+M_ARENA_MAX = -8  # from glibc's malloc.h
 
 IDLE = "Idle: no output has a subscriber."
 
@@ -138,4 +142,6 @@ def spin() -> None:
 def main() -> int:
     # OpenVINO's model converters are optional, and would cost time at the start and memory throughout.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    if platform.libc_ver()[0] == "glibc":  # by default each thread keeps a heap of its own
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
     return exit_status(NODE_NAME, spin)

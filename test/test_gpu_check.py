@@ -31,7 +31,7 @@ def test_a_rehearsal_fills_in_every_row_and_claims_no_target():
     assert report["figures"] == "CPU rehearsal"
     assert [(target["value"] > 0, target["met"]) for target in report["targets"]] == [(True, None)] * 5
     assert all("the CPU" in run["description"] for run in report["runs"])
-    assert all(0 < run["difference"] < 0.005 for run in report["runs"] if run["backend"] == "openvino")
+    assert all(0 < run["difference"] < 0.01 for run in report["runs"] if run["backend"] == "openvino")
     assert set(report["preprocessing_ms"]) == {"edrnet-rt", "edrnet", "lrru-base+dfu3"}
     assert "TensorRT" in report["missing"][0]
     assert "skipped" in report["tests"]

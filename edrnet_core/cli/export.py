@@ -21,5 +21,10 @@ def run(arguments: Namespace) -> None:
 
     with new_output(arguments.output, arguments.overwrite, [Path(arguments.checkpoint)]) as file:
         difference = export(source, file)
-    content = {"model": str(arguments.output), "difference": difference}
-    common.report(arguments, content, f"Exported {arguments.output}. It differs from PyTorch by {difference:.1e}.")
+    int8 = bool(ModelFile.load(arguments.output).manifest.int8_ranges)
+    common.report(
+        arguments,
+        {"model": str(arguments.output), "difference": difference, "int8": int8},
+        f"Exported {arguments.output}. It differs from PyTorch by {difference:.1e}.",
+        f"On an x86 CPU it runs in {'INT8' if int8 else 'FP32'}.",
+    )

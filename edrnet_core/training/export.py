@@ -54,7 +54,7 @@ def export(source: ModelFile, output: Path) -> float:
 
 
 def _int8_ranges(graph: bytes, names: Sequence[str], reference: OpenVinoBackend) -> Ranges:
-    """None unless INT8 agrees with FP32. The convolutions must see only bounded evidence, and never metres."""
+    """Empty unless INT8 agrees with FP32. The convolutions must see only bounded evidence, and never metres."""
     size = CHECKED_SIZES[-1]
     ranges = measure_ranges(graph, prepare(*probe_frame(*size), names))
     reduced = OpenVinoBackend(graph, cpu_count(), ranges)
