@@ -21,10 +21,10 @@ def fill(sparse: np.ndarray) -> np.ndarray:
         np.full_like(sparse, ceiling), sparse, mask=(sparse > 0).view(np.uint8), dst=np.zeros_like(sparse)
     )
     height = cv2.morphologyEx(cv2.dilate(height, _DIAMOND), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-    np.copyto(height, cv2.dilate(height, np.ones((7, 7), np.uint8)), where=height == 0)
+    cv2.copyTo(cv2.dilate(height, np.ones((7, 7), np.uint8)), (height == 0).view(np.uint8), height)
     _fill_from_nearest(height)
     height = cv2.GaussianBlur(cv2.medianBlur(height, 5), (5, 5), 0)
-    return np.maximum(ceiling - height, np.float32(1e-3))
+    return np.subtract(ceiling, height, out=height).clip(1e-3, np.inf, out=height)
 
 
 def _fill_from_nearest(plane: np.ndarray) -> None:
@@ -33,4 +33,4 @@ def _fill_from_nearest(plane: np.ndarray) -> None:
     holes = coarse == 0
     _, labels = nearest_known(holes)
     nearest = cv2.resize(coarse[~holes].take(labels - 1), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-    np.copyto(plane, nearest[: plane.shape[0], : plane.shape[1]], where=plane == 0)
+    cv2.copyTo(nearest[: plane.shape[0], : plane.shape[1]], (plane == 0).view(np.uint8), plane)

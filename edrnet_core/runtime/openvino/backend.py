@@ -5,7 +5,7 @@ from __future__ import annotations
 import platform
 
 import openvino as ov
-from openvino.passes import ConstantFolding
+from openvino.passes import ConstantFolding, Manager
 
 from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.model_file import Ranges
@@ -22,7 +22,9 @@ class OpenVinoBackend:
             self._model = self._core.read_model(graph)
         except RuntimeError as error:
             raise BackendError("OpenVINO cannot read the model's graph. Copy or export the model again.") from error
-        ConstantFolding().run_on_model(self._model)  # most nodes go, which shortens every later step
+        passes = Manager()
+        passes.register_pass(ConstantFolding())  # most nodes go, which shortens every later step
+        passes.run_passes(self._model)
         precision = "FP32"
         if int8_ranges and platform.machine() == "x86_64":
             quantise(self._model, int8_ranges)
