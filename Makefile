@@ -6,8 +6,8 @@ BIN = $(VENV)/bin
 ROS_SOURCED := $(shell $(PYTHON) -c 'import rclpy' 2>/dev/null && echo yes)
 INSTALL = $(BIN)/python -m pip install -q $(if $(ROS_SOURCED),'numpy<2')
 
-# Two files at a time, whose threads then must not spin while they wait.
-PYTEST = OMP_WAIT_POLICY=passive $(1)/python -m pytest -n 2 --dist loadfile
+# Two files at a time, with a core for each.
+PYTEST = OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(1)/python -m pytest -n 2 --dist loadfile
 
 # The driver's major CUDA version, or nothing without a driver.
 CUDA_MAJOR = $(shell $(PYTHON) -c 'import ctypes as c; v = c.c_int(); \

@@ -26,11 +26,11 @@
     # arrival replaces both sensors' stamps with the time of receipt, which is less exact. (header, arrival)
     stamps: header
 
-    # A frame that is this many seconds later than the network explains is not published. (0.01 to 3600)
+    # The node drops a frame that is this many seconds later than its usual time explains. (0.01 to 3600)
     max_age: 1.0
 
-    # Whether the image still has its lens distortion. auto takes a topic with 'rect' in its name as
-    # rectified. (auto, raw, rectified)
+    # Whether the image still has its lens distortion. auto takes it as rectified if a word of the
+    # topic starts with rect or undist. (auto, raw, rectified)
     input_image: auto
 
     # A calibration YAML file to use in place of CameraInfo.
@@ -39,7 +39,7 @@
     # The LiDAR's pose in the camera's optical frame, as 'x y z qx qy qz qw', to use in place of TF.
     extrinsic: ""
 
-    # Publish nothing while the extrinsic is plainly wrong.
+    # Check the extrinsic, and publish nothing while it is plainly wrong.
     check_geometry: true
 
     # Between returns, depth with less confidence is NaN. (0 to 1)

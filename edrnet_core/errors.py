@@ -12,3 +12,8 @@ class EdrnetError(ValueError):
     def __init__(self, message: str, settings: Mapping[str, Any] | None = None) -> None:
         super().__init__(message)
         self.settings = settings or {}  # those that would mend it, if any would
+
+
+def one_line(error: BaseException) -> str:
+    """Another library's message, to be quoted within a sentence."""
+    return " ".join(str(error).split()).rstrip(".")

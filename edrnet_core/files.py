@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from edrnet_core.errors import EdrnetError
+from edrnet_core.errors import EdrnetError, one_line
 
 
 def read_yaml(path: Path, loader: type[yaml.SafeLoader] = yaml.SafeLoader) -> dict[str, Any]:
@@ -21,7 +21,7 @@ def read_yaml(path: Path, loader: type[yaml.SafeLoader] = yaml.SafeLoader) -> di
     except OSError as error:
         raise EdrnetError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except yaml.YAMLError as error:
-        raise EdrnetError(f"{path} is not valid YAML: {' '.join(str(error).split())}. Correct it.") from error
+        raise EdrnetError(f"{path} is not valid YAML: {one_line(error)}. Correct it.") from error
     if not isinstance(content, dict | None):
         raise EdrnetError(f"{path} should hold `name: value` lines. Correct it.")
     return content or {}

@@ -16,7 +16,7 @@ NODE_NAME = "depth_completion"
 BACKENDS = ("auto", "tensorrt", "openvino", "torch")
 PRECISIONS = ("auto", "fp32")
 ROS_OWN_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
-MAX_VOXELS_IN_RANGE = 4000
+MAX_VOXELS_IN_RANGE = 4000  # `obstacle_cloud` packs a signed voxel index into 13 bits
 
 
 def _setting(default: Any, description: str, allowed: tuple[Any, ...] = ()) -> Any:
@@ -43,18 +43,19 @@ class Settings:
         ("header", "arrival"),
     )
     max_age: float = _setting(
-        1.0, "A frame that is this many seconds later than the network explains is not published.", (0.01, 3600)
+        1.0, "The node drops a frame that is this many seconds later than its usual time explains.", (0.01, 3600)
     )
     input_image: str = _setting(
         "auto",
-        "Whether the image still has its lens distortion. auto takes a topic with 'rect' in its name as rectified.",
+        "Whether the image still has its lens distortion. auto takes it as rectified if a word of the topic "
+        "starts with rect or undist.",
         ("auto", "raw", "rectified"),
     )
     calibration_file: str = _setting("", "A calibration YAML file to use in place of CameraInfo.")
     extrinsic: str = _setting(
         "", "The LiDAR's pose in the camera's optical frame, as 'x y z qx qy qz qw', to use in place of TF."
     )
-    check_geometry: bool = _setting(True, "Publish nothing while the extrinsic is plainly wrong.")
+    check_geometry: bool = _setting(True, "Check the extrinsic, and publish nothing while it is plainly wrong.")
     min_confidence: float = _setting(0.5, "Between returns, depth with less confidence is NaN.", (0, 1))
     obstacle_confidence: float = _setting(0.97, "Completed points need this confidence to be obstacles.", (0, 1))
     obstacle_min_range: float = _setting(

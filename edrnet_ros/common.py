@@ -21,8 +21,11 @@ try:
 except ImportError:  # Humble
     from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
 
-from edrnet_core.errors import EdrnetError
+from edrnet_core.errors import EdrnetError, one_line
 from edrnet_core.sensors.encoder import Encoder
+
+DIAGNOSTICS_PERIOD = 1.0  # seconds
+WARMING_UP = "warming up"  # the node's "network" in its diagnostics, which the player waits out
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 RELIABLE = QoSProfile(depth=5, reliability=ReliabilityPolicy.RELIABLE)
@@ -60,9 +63,7 @@ def ros_context(argv: list[str] | None = None) -> Iterator[threading.Event]:
     try:
         rclpy.init(args=argv, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
-        raise EdrnetError(
-            f"ROS cannot start: {' '.join(str(error).split())}. Check what follows --ros-args."
-        ) from error
+        raise EdrnetError(f"ROS cannot start: {one_line(error)}. Check what follows --ros-args.") from error
     try:
         yield stop
     finally:

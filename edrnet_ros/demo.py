@@ -15,7 +15,8 @@ import numpy as np
 from edrnet_core.cli.main import exit_status
 from edrnet_core.errors import EdrnetError
 from edrnet_core.evaluation.metrics import average, score
-from edrnet_core.pipeline.frame import Frame, completer_for
+from edrnet_core.pipeline.completer import completer_for
+from edrnet_core.pipeline.frame import Frame
 from edrnet_core.pipeline.outputs import output_message
 from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.inputs import Inputs

@@ -21,7 +21,7 @@ from edrnet_core.pipeline.assembler import Assembler, Role
 from edrnet_core.pipeline.job import Job
 from edrnet_core.sensors.messages import SECOND, Message
 from edrnet_core.settings import NODE_NAME
-from edrnet_ros.common import ros_context
+from edrnet_ros.common import DIAGNOSTICS_PERIOD, WARMING_UP, ros_context
 from edrnet_ros.diagnostics import WINDOW, Diagnostics
 from edrnet_ros.parameters import declare_settings
 from edrnet_ros.sources import Sources
@@ -29,7 +29,6 @@ from edrnet_ros.worker import Worker
 
 # Seconds.
 GRAPH_PERIOD = 0.1
-DIAGNOSTICS_PERIOD = 1.0
 SETTLING_TIME = 3.5  # from starting, or first finding a publisher, until silence is an error
 REST_AFTER = 3.0  # with all well and no subscriber
 SLOW_FRAME = 2.0
@@ -119,7 +118,7 @@ class DepthCompletionNode(Node):
             "backend": completer.backend if completer else "none yet",
             "points": self._assembler.topics["points"],
             "subscribed": ", ".join(self._worker.wanted()),
-            "network": "warming up" if self._worker.is_warming else "ready",
+            "network": WARMING_UP if self._worker.is_warming else "ready",
             **{f"{role}_rate_hz": f"{self._streams.rate(role, now):.1f}" for role in ("image", "points")},
         }
         findings = self._findings()

@@ -7,7 +7,6 @@ import json
 import threading
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.duration import Duration
@@ -17,13 +16,13 @@ from rclpy.qos import QoSProfile
 from rclpy.utilities import remove_ros_args
 from rosgraph_msgs.msg import Clock
 
-from edrnet_core.cli.common import add_topics
+from edrnet_core.cli.common import add_recording, add_topics
 from edrnet_core.cli.main import exit_status
 from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.inputs import Inputs
 from edrnet_core.recordings.recording import Record
 from edrnet_core.sensors.messages import SECOND, Message
-from edrnet_ros.common import ENCODER, LATCHED, RELIABLE, TF, message_class, ros_context
+from edrnet_ros.common import DIAGNOSTICS_PERIOD, ENCODER, LATCHED, RELIABLE, TF, WARMING_UP, message_class, ros_context
 
 POLL_PERIOD = 0.05  # seconds
 LOOP_PAUSE = 0.1  # seconds
@@ -60,11 +59,11 @@ class Player:
         def postpone(report: Message) -> None:
             nonlocal due
             if any(
-                (entry.key, entry.value) == ("network", "warming up")
+                (entry.key, entry.value) == ("network", WARMING_UP)
                 for status in report.status
                 for entry in status.values
             ):
-                due = max(due, time.monotonic() + 1.2)
+                due = max(due, time.monotonic() + 1.2 * DIAGNOSTICS_PERIOD)
 
         executor = SingleThreadedExecutor()
         subscription = self.node.create_subscription(DiagnosticArray, "/diagnostics", postpone, 5)
@@ -100,7 +99,7 @@ class Player:
 
 def replay() -> None:
     parser = argparse.ArgumentParser("edrnet_replay", description=__doc__)
-    parser.add_argument("input", type=Path, help="a ROS 2 bag, a ROS 1 bag or a KITTI raw drive")
+    add_recording(parser)
     add_topics(parser)
     parser.add_argument("--rate", type=float, default=1.0, help="speed of playing (default: %(default)s)")
     parser.add_argument(

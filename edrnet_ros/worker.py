@@ -12,8 +12,8 @@ from rclpy.node import Node
 from edrnet_core.errors import EdrnetError
 from edrnet_core.health.findings import Finding
 from edrnet_core.health.geometry import GeometryCheck, obstruction
-from edrnet_core.pipeline.completer import Completer
-from edrnet_core.pipeline.frame import Frame, completer_for
+from edrnet_core.pipeline.completer import Completer, completer_for
+from edrnet_core.pipeline.frame import Frame
 from edrnet_core.pipeline.job import Job
 from edrnet_core.pipeline.outputs import OUTPUTS, output_message
 from edrnet_core.sensors.calibration import Calibration

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from support import ROOT, box_scene, rings
 
 from edrnet_core import Completer
-from edrnet_core.runtime.band import MARGIN, Band
+from edrnet_core.runtime.band import MARGIN, MAX_HEIGHTS, Band
 from edrnet_core.runtime.neighbours import Neighbours
+from edrnet_core.runtime.preprocess import padded_size
+from edrnet_core.runtime.probes import probe_frame
 
 
 @pytest.fixture(scope="module", params=["edrnet-rt", "classical"])
@@ -99,13 +101,29 @@ def test_interpolation_between_rings_is_exact_on_a_floor(spacing, first):
 
 
 @given(st.lists(st.integers(0, 400), min_size=3, max_size=3).map(sorted))
-def test_a_band_holds_every_return_and_little_else(rows):
+def test_a_band_holds_every_return_and_keeps_to_its_grid(rows):
     first, last, height = rows[0], rows[1], rows[2] + 1
     band = Band.around(first, last, height)
-    assert max(first - MARGIN - 31, 0) <= band.top <= max(first - MARGIN, 0)
-    assert min(last + MARGIN + 1, height) <= band.bottom <= min(last + MARGIN + 32, height)
+    assert 0 <= band.top <= max(first - MARGIN, 0)
+    assert min(last + MARGIN + 1, height) <= band.bottom <= height
+    assert (height - band.bottom) % 32 == 0
+    assert band.top == 0 or (height - band.top) % 32 == 0
+    assert band.bottom - band.top < last - first + 2 * (MARGIN + 32) + height / MAX_HEIGHTS
     numbers = np.arange(height, dtype=np.float32)[:, None]
     assert np.array_equal(band.extend(numbers[band.rows], repeat=True), numbers.clip(band.top, band.bottom - 1))
+
+
+@pytest.mark.parametrize("height", [375, 612, 1080])
+def test_an_image_has_few_heights_of_band(height):
+    bands = [Band.around(first, last, height) for last in range(0, height, 9) for first in range(0, last, 9)]
+    assert len({padded_size(band.bottom - band.top, 1) for band in bands}) <= MAX_HEIGHTS
+
+
+def test_a_return_at_the_images_top_leaves_the_rest_as_it_was(completer):
+    rgb, sparse = probe_frame(375, 320)
+    before = completer.complete(rgb, sparse)
+    sparse[1, 5] = 50
+    assert np.mean(np.abs(completer.complete(rgb, sparse).depth / before.depth - 1)[200:] > 0.01) < 0.002
 
 
 def test_a_result_does_not_depend_on_the_bands_before_it(any_model):

@@ -10,8 +10,8 @@ import numpy as np
 from edrnet_core.adaptation.examples import Depths
 from edrnet_core.adaptation.witness import Witness
 from edrnet_core.pipeline.projection import in_view, project
-from edrnet_core.sensors.motion import transform
 from edrnet_core.sensors.pinhole import Pinhole
+from edrnet_core.sensors.poses import transform
 
 REACH = 5  # scans on either side
 LEAST_AGREEING = 0.6  # of a scan's points, below which its pose is wrong

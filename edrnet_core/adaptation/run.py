@@ -18,8 +18,7 @@ from edrnet_core.datasets.folder import write_sample
 from edrnet_core.errors import EdrnetError
 from edrnet_core.evaluation.doctor import EXAMINED_SECONDS, examine
 from edrnet_core.evaluation.metrics import Scores, average
-from edrnet_core.pipeline.completer import CLASSICAL, Completer
-from edrnet_core.pipeline.frame import completer_for
+from edrnet_core.pipeline.completer import CLASSICAL, Completer, baseline_for, completer_for
 from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.inputs import Inputs
 from edrnet_core.runtime.hardware import cpu_count
@@ -108,7 +107,7 @@ def adapt(footage: Sequence[Footage], settings: Settings, budget: Budget, folder
         )
     facts = {"identity": identity, "last": [each.last for each in footage], "most": footage[0].most}
 
-    completers = {CLASSICAL: Completer(CLASSICAL), BEFORE: completer_for(settings)}
+    completers = {CLASSICAL: baseline_for(settings), BEFORE: completer_for(settings)}
     stretches, scoring_began = _affordable(footage, completers[BEFORE], budget), time.monotonic()
     scores = {name: [report.scores_of(each, stretch) for stretch in stretches] for name, each in completers.items()}
     kept_back = 2 * (time.monotonic() - scoring_began) + EXPORT_SECONDS + len(base.weights) / EXPORT_SPEED
@@ -139,7 +138,7 @@ def adapt(footage: Sequence[Footage], settings: Settings, budget: Budget, folder
 def _affordable(footage: Sequence[Footage], completer: Completer, budget: Budget) -> list[list[Example]]:
     """As many of each recording's held-out frames as there is time to score, spread evenly."""
     exam = footage[0].held_out[0].exam()
-    completer.warm_up(*exam.sparse.shape)
+    completer.complete(exam.rgb, exam.sparse)  # the first takes longer
     began = time.monotonic()
     completer.complete(exam.rgb, exam.sparse)
     frames = min(SCORING_SHARE * budget.seconds / max(time.monotonic() - began, 1e-3), MAX_SCORED_FRAMES)

@@ -10,8 +10,7 @@ import numpy as np
 from edrnet_core.pipeline.frame import Frame
 from edrnet_core.pipeline.projection import in_view
 from edrnet_core.runtime.neighbours import CELL, Neighbours
-from edrnet_core.sensors.motion import transform
-from edrnet_core.sensors.poses import pose
+from edrnet_core.sensors.poses import pose, transform
 
 TOLERANCE = 1.03  # ratio of depths within which two scans agree
 ALIGNED_POINTS = 1500

@@ -2,12 +2,15 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from edrnet_core.cli import common, training_options
-from edrnet_core.training.ablation import STUDIES, Row, run_studies
-from edrnet_core.training.distributed import join_world
+from edrnet_core.training.recipe import STUDIES
+
+if TYPE_CHECKING:
+    from edrnet_core.training.ablation import Row
 
 SHOWN = {"rmse_mm": ".0f", "mae_mm": ".0f", "r2": ".3f", "edge_ssim": ".3f"}
 
@@ -19,6 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from edrnet_core.training.ablation import run_studies
+    from edrnet_core.training.distributed import join_world
+
     overrides = training_options.overrides(arguments)
     with join_world() as world:
         rows = list(

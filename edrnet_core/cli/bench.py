@@ -7,8 +7,8 @@ from pathlib import Path
 from edrnet_core.cli import common
 from edrnet_core.errors import EdrnetError
 from edrnet_core.evaluation import bench
-from edrnet_core.pipeline.completer import CLASSICAL, Completer
-from edrnet_core.pipeline.frame import Frame, completer_for
+from edrnet_core.pipeline.completer import CLASSICAL, baseline_for, completer_for
+from edrnet_core.pipeline.frame import Frame
 from edrnet_core.pipeline.job import Job
 from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.inputs import Inputs
@@ -46,7 +46,7 @@ def run(arguments: Namespace) -> None:
     )
     completer = completer_for(settings)
     stages = bench.time_stages(jobs, completer, settings, arguments.frames)
-    baseline = bench.time_stages(jobs, Completer(CLASSICAL), settings, arguments.frames)
+    baseline = bench.time_stages(jobs, baseline_for(settings), settings, arguments.frames)
     frame = Frame(jobs[0], completer, settings)
     rate = 1000 / stages["total"]["median_ms"]
     memory = bench.peak_memory_mb()

@@ -27,6 +27,10 @@ def settings_from(arguments: Namespace) -> Settings:
     return Settings.load(arguments.config, **given)
 
 
+def add_recording(parser: ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, help="a ROS 2 bag, a ROS 1 bag, a KITTI raw drive or single frames")
+
+
 def add_topics(parser: ArgumentParser) -> None:
     parser.add_argument("--image", metavar="TOPIC", help="needed when the recording has several cameras")
     parser.add_argument(

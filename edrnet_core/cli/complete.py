@@ -3,11 +3,10 @@ from __future__ import annotations
 import time
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
-from pathlib import Path
 
 from edrnet_core.cli import common
 from edrnet_core.cli.output import new_output
-from edrnet_core.pipeline.frame import completer_for
+from edrnet_core.pipeline.completer import completer_for
 from edrnet_core.pipeline.outputs import OUTPUTS
 from edrnet_core.recordings import exports, open_recording
 from edrnet_core.recordings.inputs import Inputs
@@ -16,7 +15,7 @@ from edrnet_core.recordings.writer import BAG_CONTENTS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, help="a ROS 2 bag, a ROS 1 bag or a KITTI raw drive")
+    common.add_recording(parser)
     common.add_output(parser, "the folder of the new bag")
     common.add_topics(parser)
     common.add_settings(parser)

@@ -12,7 +12,7 @@ from edrnet_core.cli import common
 from edrnet_core.cli.output import new_output
 from edrnet_core.errors import EdrnetError
 from edrnet_core.evaluation.doctor import EXAMINED_SECONDS, Examination, diagnose
-from edrnet_core.pipeline.frame import completer_for
+from edrnet_core.pipeline.completer import completer_for
 from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.inputs import Inputs
 from edrnet_core.recordings.pictures import write_rgb
@@ -22,7 +22,7 @@ CONTENTS = OVERLAY, MENDED_OVERLAY, PARAMS = "overlay.png", "overlay_mended.png"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, help="a ROS 2 bag, a ROS 1 bag or a KITTI raw drive")
+    common.add_recording(parser)
     parser.add_argument(
         "-o", "--output", type=Path, help="a folder for the picture and the parameters (default: a new edrnet-doctor-N)"
     )

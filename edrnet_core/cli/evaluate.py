@@ -13,8 +13,7 @@ from edrnet_core.datasets.sparsify import LINE_COUNTS
 from edrnet_core.errors import EdrnetError
 from edrnet_core.evaluation.metrics import Scores, score, structure
 from edrnet_core.evaluation.scoring import Metric, evaluate, write_submission
-from edrnet_core.pipeline.completer import CLASSICAL, Completer
-from edrnet_core.pipeline.frame import completer_for
+from edrnet_core.pipeline.completer import CLASSICAL, Completer, baseline_for, completer_for
 from edrnet_core.runtime.model_file import ModelFile
 
 _PICTURES = ("maps/*.png", "error_by_*.png", "predicted_against_true.png", "reliability.png", "features.png")
@@ -58,7 +57,7 @@ def run(arguments: Namespace) -> None:
         from edrnet_core.models.perceptual import Lpips
 
         metrics.append(Lpips())
-    completers = {settings.model: completer, CLASSICAL: Completer(CLASSICAL)}
+    completers = {settings.model: completer, CLASSICAL: baseline_for(settings)}
     if arguments.pictures:
         with new_output(arguments.pictures, arguments.overwrite, [arguments.folder], _PICTURES) as folder:
             scores = _evaluate_with_pictures(completers, dataset, metrics, arguments.lines, folder)

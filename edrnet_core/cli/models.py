@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from edrnet_core.cli import common
-from edrnet_core.runtime.model_file import SHIPPED, ModelFile
+from edrnet_core.runtime.model_file import CLASSICAL, SHIPPED, ModelFile
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,12 +21,12 @@ def run(arguments: Namespace) -> None:
 
 
 def _describe(arguments: Namespace) -> None:
-    manifests = {name: ModelFile.load(name).manifest for name in arguments.model or SHIPPED if name != "classical"}
+    manifests = {name: ModelFile.load(name).manifest for name in arguments.model or SHIPPED if name != CLASSICAL}
     rows = [[name, each.architecture, each.training.get("step", "-"), each.licence] for name, each in manifests.items()]
     table = common.table(["model", "architecture", "steps trained", "licence"], rows)
     note = (
         []
-        if set(arguments.model) - {"classical"}
+        if set(arguments.model) - {CLASSICAL}
         else ["classical needs no weights. With the train extra, this lists every network."]
     )
     common.report(arguments, {name: asdict(manifest) for name, manifest in manifests.items()}, table, *note)
@@ -34,10 +34,11 @@ def _describe(arguments: Namespace) -> None:
 
 def _list_networks(arguments: Namespace) -> None:
     from edrnet_core.models.cost import REPORTED, cost
+    from edrnet_core.models.registry import names
 
     content, rows = {}, []
-    for name, reported in REPORTED.items():
-        (parameters, gmac), (paper_parameters, paper_gmac) = cost(name), reported or (None, None)
+    for name in dict.fromkeys([*REPORTED, *names()]):
+        (parameters, gmac), (paper_parameters, paper_gmac) = cost(name), REPORTED.get(name) or (None, None)
         content[name] = {
             "parameters_m": parameters,
             "paper_parameters_m": paper_parameters,

@@ -3,9 +3,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from edrnet_core.cli import common
-from edrnet_core.pipeline.completer import CLASSICAL, Completer
-from edrnet_core.pipeline.frame import completer_for
-from edrnet_core.simulation.safety import examine_safety
+from edrnet_core.pipeline.completer import CLASSICAL, baseline_for, completer_for
 
 ROWS = {
     "completed": ("obstacle points that are completed, not measured", ".0%"),
@@ -27,8 +25,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from edrnet_core.simulation.safety import examine_safety
+
     settings = common.settings_from(arguments)
-    completers = {settings.model: completer_for(settings), CLASSICAL: Completer(CLASSICAL)}
+    completers = {settings.model: completer_for(settings), CLASSICAL: baseline_for(settings)}
     scores = examine_safety(completers, settings, arguments.scenes)
     rows = [[label, *(format(each[key], style) for each in scores.values())] for key, (label, style) in ROWS.items()]
     common.report(arguments, scores, common.table(["", *scores], rows))

@@ -12,8 +12,6 @@ from edrnet_core.cli.output import new_output
 from edrnet_core.datasets.folder import CONTENTS, write_sample
 from edrnet_core.recordings.writer import BAG_CONTENTS, write_bag
 from edrnet_core.runtime.hardware import cpu_count
-from edrnet_core.simulation.drive import drive
-from edrnet_core.simulation.frames import random_sample, random_view
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,6 +33,8 @@ def run(arguments: Namespace) -> None:
 
 
 def _write_drive(folder: Path, frames: int, seed: int, height: int, width: int) -> None:
+    from edrnet_core.simulation.drive import drive
+
     with write_bag(folder) as bag:
         for records in tqdm(drive(frames, seed, height, width), "Driving", frames, unit="frame", disable=None):
             for record in records:
@@ -42,6 +42,8 @@ def _write_drive(folder: Path, frames: int, seed: int, height: int, width: int) 
 
 
 def _write_frames(folder: Path, frames: int, seed: int, height: int, width: int) -> None:
+    from edrnet_core.simulation.frames import random_sample, random_view
+
     def write(index: int) -> None:
         rng = np.random.default_rng([seed, index])
         write_sample(folder, f"{index:06}", random_sample(random_view(rng, height, width), rng, height, width))

@@ -21,6 +21,10 @@ class Sample:
     camera: Pinhole | None = None
 
 
+def labelled(truth: np.ndarray) -> np.ndarray:
+    return (truth > 0) & np.isfinite(truth)
+
+
 class Entry(NamedTuple):
     name: str  # a relative path with no suffix
     load: partial[Sample]

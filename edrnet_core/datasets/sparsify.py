@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from edrnet_core.datasets.sample import Sample
+from edrnet_core.datasets.sample import Sample, labelled
 from edrnet_core.sensors.pinhole import Pinhole
 
 LINE_COUNTS = (64, 32, 16, 8, 4)
@@ -15,7 +15,7 @@ LINE_COUNTS = (64, 32, 16, 8, 4)
 
 def random_points(depth: np.ndarray, count: int, rng: Generator) -> np.ndarray:
     """`count` pixels of `depth`, drawn evenly from those that have one."""
-    known = np.flatnonzero((depth > 0) & np.isfinite(depth))
+    known = np.flatnonzero(labelled(depth))
     chosen = rng.choice(known, min(count, len(known)), replace=False)
     sparse = np.zeros(depth.shape, np.float32)
     sparse.put(chosen, depth.take(chosen))

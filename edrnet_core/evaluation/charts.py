@@ -12,8 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from edrnet_core.datasets import Sample
+from edrnet_core.datasets.sample import labelled
 from edrnet_core.evaluation.maps import comparison
-from edrnet_core.evaluation.metrics import Scores, labelled
+from edrnet_core.evaluation.metrics import Scores
 from edrnet_core.evaluation.reliability import Reliability
 from edrnet_core.pipeline.completer import Completion
 from edrnet_core.recordings.pictures import write_rgb

@@ -11,8 +11,8 @@ from edrnet_core.errors import EdrnetError
 from edrnet_core.evaluation.metrics import Scores, average, score
 from edrnet_core.evaluation.withheld import withhold_rings
 from edrnet_core.health.findings import Finding, Level, SayOnce
-from edrnet_core.health.geometry import obstruction
-from edrnet_core.pipeline.completer import CLASSICAL, Completer
+from edrnet_core.health.geometry import CONVINCING, obstruction
+from edrnet_core.pipeline.completer import CLASSICAL, Completer, baseline_for
 from edrnet_core.pipeline.frame import Frame
 from edrnet_core.pipeline.preview import overlay
 from edrnet_core.pipeline.projection import project
@@ -61,7 +61,7 @@ def examine(
 ) -> Examination:
     """The first `seconds` of the recording. Its accuracy is measured only if `scored`."""
     result, playback, once = Examination(settings), Playback(inputs, settings), SayOnce()
-    completers = {settings.model: completer, CLASSICAL: Completer(CLASSICAL)}
+    completers = {settings.model: completer, CLASSICAL: baseline_for(settings)}
     scores: dict[str, list[Scores]] = {name: [] for name in completers}
     problems: list[EdrnetError] = []
     motions: Counter[str] = Counter()
@@ -104,7 +104,9 @@ def examine(
         result.facts["motion compensation"] = motions.most_common(1)[0][0]
         result.accuracy = {name: average(each) for name, each in scores.items() if each}
     if alignment := playback.geometry.alignment:
-        result.facts["edge alignment"] = f"{alignment.here:.1f} (above 4 confirms the extrinsic; less proves nothing)"
+        result.facts["edge alignment"] = (
+            f"{alignment.here:.1f} (from {CONVINCING} up it confirms the extrinsic; less proves nothing)"
+        )
     return result
 
 

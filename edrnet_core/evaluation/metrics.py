@@ -10,13 +10,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from edrnet_core.datasets.sample import labelled
 from edrnet_core.runtime.nearest import nearest_known
 
 Scores = dict[str, float]
-
-
-def labelled(truth: np.ndarray) -> np.ndarray:
-    return (truth > 0) & np.isfinite(truth)
 
 
 def score(depth: np.ndarray, truth: np.ndarray) -> Scores:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from edrnet_core.evaluation.metrics import Scores, labelled
+from edrnet_core.datasets.sample import labelled
+from edrnet_core.evaluation.metrics import Scores
 from edrnet_core.pipeline.completer import CONFIDENCE_TOLERANCE, Completion
 
 BINS = 10

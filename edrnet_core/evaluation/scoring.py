@@ -49,5 +49,5 @@ def write_submission(completer: Completer, dataset: Dataset, folder: Path, lines
 
 
 def _frames(dataset: Dataset, lines: int) -> Iterator[tuple[str, Sample]]:
-    for index, entry in enumerate(tqdm(dataset.entries, f"{lines} lines", unit="frame", disable=None, leave=False)):
+    for index, entry in enumerate(tqdm(dataset.entries, "Completing", unit="frame", disable=None, leave=False)):
         yield entry.name, thin_to_lines(dataset[index], lines)

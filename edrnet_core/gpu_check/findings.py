@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from edrnet_core.errors import EdrnetError
+from edrnet_core.errors import EdrnetError, one_line
 from edrnet_core.gpu_check import training_load
 from edrnet_core.gpu_check.plan import FULL, LRRU, SHIPPED
 from edrnet_core.runtime.probes import TOLERANCES
@@ -80,7 +80,7 @@ class Findings:
         try:
             yield
         except (EdrnetError, RuntimeError, ImportError) as error:
-            self.failures.append(f"{what}: {' '.join(str(error).split())}")
+            self.failures.append(f"{what}: {one_line(error)}.")
 
 
 def _through(run: Run | None) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from edrnet_core.datasets import open_dataset
+from edrnet_core.datasets import kitti, open_dataset
 from edrnet_core.errors import EdrnetError
 from edrnet_core.simulation.frames import random_sample, random_view
 
@@ -20,7 +20,7 @@ Frame = tuple[np.ndarray, np.ndarray]  # the image and the sparse depth
 
 @dataclass(frozen=True)
 class Plan:
-    size: tuple[int, int] = (352, 1216)
+    size: tuple[int, int] = (kitti.HEIGHT, kitti.WIDTH)
     frames: int = 4
     seconds: float = 5.0  # of timing for each figure
     untrained: Mapping[str, Mapping[str, Any]] = field(default_factory=lambda: {FULL: {}, LRRU: {}})  # with configs

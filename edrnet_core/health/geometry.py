@@ -12,8 +12,8 @@ from edrnet_core.health.findings import Finding, Level
 from edrnet_core.pipeline.frame import Frame
 from edrnet_core.pipeline.projection import in_view
 from edrnet_core.sensors.messages import SECOND
-from edrnet_core.sensors.motion import transform
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL
+from edrnet_core.sensors.poses import transform
 from edrnet_core.sensors.transforms import to_pose
 
 FEW_POINTS = 200

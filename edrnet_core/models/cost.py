@@ -5,10 +5,9 @@ from __future__ import annotations
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from edrnet_core.datasets import kitti
 from edrnet_core.models.registry import create
 from edrnet_core.runtime.preprocess import input_shapes
-
-KITTI_SIZE = 352, 1216
 
 # Millions of parameters, and billions of multiply-adds. docs/papers.md gives the sources and their caveats.
 REPORTED: dict[str, tuple[float, float] | None] = {
@@ -35,7 +34,9 @@ def cost(name: str) -> tuple[float, float]:
     """Millions of parameters, and billions of multiply-adds for a KITTI frame. No arithmetic is actually done."""
     with torch.device("meta"):
         network = create(name).eval()
-        inputs = {key: torch.empty(shape) for key, shape in input_shapes(network.inputs, *KITTI_SIZE).items()}
+        inputs = {
+            key: torch.empty(shape) for key, shape in input_shapes(network.inputs, kitti.HEIGHT, kitti.WIDTH).items()
+        }
     with FlopCounterMode(display=False) as counter:
         network(inputs)
     return sum(parameter.numel() for parameter in network.parameters()) / 1e6, counter.get_total_flops() / 2e9

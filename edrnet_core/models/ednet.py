@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from edrnet_core.models.layers import conv_norm, conv_relu, doubling_norm, residual_stages
-from edrnet_core.models.network import Maps, Trunk, normalise
+from edrnet_core.models.network import OUTPUT_SCALE, Maps, Trunk, normalise
 
 
 class Encoder(nn.Module):
@@ -78,11 +78,9 @@ class _Concatenation(nn.Module):
 
 
 class _Regression(nn.Module):
-    METRES = 10.0  # lets features of unit size reach outdoor depths within few steps
-
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.depth = nn.Conv2d(channels, 1, 3, padding=1)
 
     def forward(self, features: Sequence[Tensor], inputs: Maps) -> Maps:
-        return {"depth": self.METRES * (self.depth(features[-1]) + 1)}
+        return {"depth": OUTPUT_SCALE * (self.depth(features[-1]) + 1)}

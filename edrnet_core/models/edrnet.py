@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from torch.nn.utils.parametrizations import weight_norm as normalise_weights
 
 from edrnet_core.models.layers import Cbam, InvertedResidual, Residual, conv_norm, doubling_norm
-from edrnet_core.models.network import Maps, Trunk, normalise
+from edrnet_core.models.network import OUTPUT_SCALE, Maps, Trunk, normalise
 from edrnet_core.models.propagation import NEIGHBOURS, NonLocalPropagation
 from edrnet_core.models.sadrt import Sadrt
 
@@ -114,8 +114,6 @@ class _EdgeFusion(nn.Module):
 
 
 class _PropagationHead(nn.Module):
-    METRES = 10.0  # lets features of unit size reach outdoor depths within few steps
-
     def __init__(self, inputs: int, hidden: int) -> None:
         super().__init__()
         self.predict = nn.Sequential(conv_norm(inputs, hidden), nn.Conv2d(hidden, 2 + NEIGHBOURS, 3, padding=1))
@@ -123,6 +121,6 @@ class _PropagationHead(nn.Module):
 
     def forward(self, features: Sequence[Tensor], inputs: Maps) -> Maps:
         depth, confidence, guidance = self.predict(features[-1]).split([1, 1, NEIGHBOURS], 1)
-        depth = torch.relu(self.METRES * (depth + 1))
+        depth = torch.relu(OUTPUT_SCALE * (depth + 1))
         depth = torch.where(inputs["sparse"] > 0, inputs["sparse"], depth)
         return {"depth": self.propagate(depth, guidance, torch.sigmoid(confidence))}

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from edrnet_core.models.dfu import Dfu
 
 MIN_DEPTH = 0.01  # metres
+OUTPUT_SCALE = 10.0  # metres; lets features of unit size reach outdoor depths within few steps
 
 Maps = dict[str, Tensor]  # each (B, C, H, W)
 

@@ -18,8 +18,9 @@ from edrnet_core.sensors.calibration import Calibration
 from edrnet_core.sensors.calibration_files import read_calibration
 from edrnet_core.sensors.clouds import decode_cloud, decode_times, sample_of, time_field
 from edrnet_core.sensors.messages import SECOND, Message, camera_info_topic, is_cloud, stamp_of
-from edrnet_core.sensors.motion import EXTRAPOLATION, Motion, Sweep, transform
+from edrnet_core.sensors.motion import EXTRAPOLATION, Motion, Sweep
 from edrnet_core.sensors.pairing import Pairer, Timed
+from edrnet_core.sensors.poses import transform
 from edrnet_core.sensors.transforms import NotYet, TransformTree, parse_extrinsic
 from edrnet_core.settings import Settings
 

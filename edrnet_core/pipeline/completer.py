@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +14,11 @@ from edrnet_core.pipeline.confidence import geometric_confidence
 from edrnet_core.runtime import domain
 from edrnet_core.runtime.band import Band
 from edrnet_core.runtime.fill import fill
-from edrnet_core.runtime.model_file import ModelFile
+from edrnet_core.runtime.model_file import CLASSICAL, ModelFile
 from edrnet_core.runtime.network import Network
 from edrnet_core.sensors.messages import MAX_PIXELS
 from edrnet_core.settings import Settings
 
-CLASSICAL = "classical"
 CONFIDENCE_TOLERANCE = 0.05  # the relative error that confidence speaks of
 DEPTH_RANGE = (1e-3, 1e5)  # metres; returns outside it are clamped
 
@@ -103,6 +102,16 @@ class Completer:
             self._has_warned = True
             log.warning(mismatch)
         self.mismatch = mismatch
+
+
+def completer_for(settings: Settings) -> Completer:
+    options = {name: getattr(settings, name) for name in ("precision", "threads", "min_confidence")}
+    return Completer(settings.model, settings.backend, **options)
+
+
+def baseline_for(settings: Settings) -> Completer:
+    """`classical`, on the same terms as the model."""
+    return completer_for(replace(settings, model=CLASSICAL))
 
 
 def _returns_of(sparse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

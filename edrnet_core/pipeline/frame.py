@@ -25,21 +25,11 @@ from edrnet_core.settings import Settings
 _rectifier = lru_cache(maxsize=2)(Rectifier)
 
 
-def completer_for(settings: Settings) -> Completer:
-    return Completer(
-        settings.model,
-        settings.backend,
-        precision=settings.precision,
-        threads=settings.threads,
-        min_confidence=settings.min_confidence,
-    )
-
-
 class Frame:
     """Any stage may raise EdrnetError, when the job's messages are bad."""
 
     def __init__(self, job: Job, completer: Completer, settings: Settings) -> None:
-        self.job, self._completer, self._settings = job, completer, settings
+        self.job, self._completer, self.settings = job, completer, settings
         self._rectify = _rectifier(job.lens.calibration, job.lens.already_rectified, settings.max_pixels)
         self.camera = self._rectify.camera
         self._sweep = job.sweep or Sweep.still(job.camera_from_lidar)
@@ -66,7 +56,7 @@ class Frame:
         scan = project(self._sweep.move(self.points.T.take(near, axis=1).T, self._times(near)), self.camera)
         if (
             len(scan.points)
-            and np.einsum("ij,ij->i", scan.points, scan.points).max() >= self._settings.obstacle_min_range**2
+            and np.einsum("ij,ij->i", scan.points, scan.points).max() >= self.settings.obstacle_min_range**2
         ):
             return scan
         if len(scan.points):
@@ -112,7 +102,7 @@ class Frame:
 
     @lazy
     def obstacles(self) -> np.ndarray:
-        return obstacle_cloud(self.scan.points, self.completion, self.camera, self._settings)
+        return obstacle_cloud(self.scan.points, self.completion, self.camera, self.settings)
 
     @lazy
     def preview(self) -> np.ndarray:

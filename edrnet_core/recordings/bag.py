@@ -11,7 +11,7 @@ from typing import Any
 
 from rosbags import rosbag1, rosbag2
 
-from edrnet_core.errors import EdrnetError
+from edrnet_core.errors import EdrnetError, one_line
 from edrnet_core.recordings.mcap_stream import McapStream
 from edrnet_core.recordings.recording import TYPES, Record, Topic, skipping_damage
 from edrnet_core.sensors.messages import TF_MESSAGE, Message
@@ -105,6 +105,6 @@ def _explaining_damage(path: Path) -> Iterator[None]:
         suffixes = [_suffix(file) for file in (path, *path.glob("*"))]
         repair = next((_REPAIRS[suffix] for suffix in suffixes if suffix in _REPAIRS), "`ros2 bag reindex`")
         raise EdrnetError(
-            f"{path} is damaged or cut off ({' '.join(str(error).split()) or type(error).__name__}). "
+            f"{path} is damaged or cut off ({one_line(error) or type(error).__name__}). "
             f"Copy it again, or repair it with {repair}."
         ) from error

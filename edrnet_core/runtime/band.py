@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -10,6 +11,7 @@ import numpy as np
 from edrnet_core.runtime.preprocess import SIZE_MULTIPLE
 
 MARGIN = 2  # rows beyond the outermost returns that can still be valid
+MAX_HEIGHTS = 6  # of one image's bands, since OpenVINO keeps about 15 MB of kernels for each
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,13 @@ class Band:
 
         The grid is the network's coarsest. It starts at the image's bottom, which most bands reach.
         """
-        above = (height - 1 - first + MARGIN) // SIZE_MULTIPLE + 1
+        blocks = math.ceil(height / SIZE_MULTIPLE)
+        step = math.ceil(blocks / MAX_HEIGHTS)
         below = max(height - 1 - last - MARGIN, 0) // SIZE_MULTIPLE
-        return cls(max(height - above * SIZE_MULTIPLE, 0), height - below * SIZE_MULTIPLE, height)
+        needed = min((height - 1 - first + MARGIN) // SIZE_MULTIPLE + 1, blocks) - below
+        taken = min(math.ceil(needed / step) * step, blocks)
+        bottom = height - min(below, blocks - taken) * SIZE_MULTIPLE
+        return cls(max(bottom - taken * SIZE_MULTIPLE, 0), bottom, height)
 
     @property
     def rows(self) -> slice:

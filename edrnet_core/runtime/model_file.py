@@ -19,6 +19,7 @@ from edrnet_core.files import staged
 from edrnet_core.runtime import preprocess
 
 FORMAT_VERSION = 2  # 1 had no `int8_ranges`
+CLASSICAL = "classical"  # the one model that has no file
 MAX_INFLATION = 256 << 20  # bytes that a zip may grow by; weights hardly compress
 SHIPPED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "weights").glob("*.edrnet"))}
 
@@ -67,9 +68,11 @@ class ModelFile:
 
     @classmethod
     def load(cls, name_or_path: str | Path) -> ModelFile:
+        if name_or_path == CLASSICAL:
+            raise EdrnetError(f"{CLASSICAL} has no weights. Give a model file's path, or one of: {', '.join(SHIPPED)}.")
         path = SHIPPED.get(str(name_or_path), Path(name_or_path).expanduser())
         if not path.is_file():
-            choices = ", ".join([*SHIPPED, "classical"])
+            choices = ", ".join([*SHIPPED, CLASSICAL])
             raise EdrnetError(
                 f"There is no model {str(name_or_path)!r}. Give a model file's path, or one of: {choices}. "
                 "Other networks come without weights: see `edrnet train`."

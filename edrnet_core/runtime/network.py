@@ -7,14 +7,15 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+import cv2
 import numpy as np
 
-from edrnet_core.errors import EdrnetError
+from edrnet_core.errors import EdrnetError, one_line
 from edrnet_core.runtime import hardware
 from edrnet_core.runtime.backend import Backend, BackendError
 from edrnet_core.runtime.band import Band
 from edrnet_core.runtime.model_file import ModelFile
-from edrnet_core.runtime.preprocess import Tensors, prepare
+from edrnet_core.runtime.preprocess import SIZE_MULTIPLE, Tensors, prepare
 from edrnet_core.settings import Settings
 
 DEFAULT_THREADS = 4
@@ -87,16 +88,21 @@ class Network:
 
     def __call__(self, rgb: np.ndarray, sparse: np.ndarray, band: Band) -> Tensors:
         """From the band's rows, new float32 (H, W) planes of the image: "depth" in metres, and perhaps "confidence"."""
-        inputs, (rows, width) = prepare(rgb, sparse, self.manifest.inputs), sparse.shape
+        (rows, width), in_bands = sparse.shape, self.manifest.scale_free
+        if spare := in_bands * (-rows % SIZE_MULTIPLE):  # the image's top has cut the band short of its grid
+            rgb = cv2.copyMakeBorder(rgb, spare, 0, 0, 0, cv2.BORDER_REPLICATE)
+            sparse = cv2.copyMakeBorder(sparse, spare, 0, 0, 0, cv2.BORDER_CONSTANT)
+        inputs = prepare(rgb, sparse, self.manifest.inputs)
 
         def infer() -> Tensors:
-            outputs = self._backend.infer(inputs, band.height if self.manifest.scale_free else 0)
+            outputs = self._backend.infer(inputs, band.height if in_bands else 0)
             if not (outputs["depth"].min() > 0 and all(np.isfinite(plane.max()) for plane in outputs.values())):
                 raise BackendError(
                     f"{self._name} gave depth that is not finite and positive. Try another back end or model."
                 )
             return {
-                name: band.extend(plane[0, 0, :rows, :width], repeat=name == "depth") for name, plane in outputs.items()
+                name: band.extend(plane[0, 0, spare : spare + rows, :width], repeat=name == "depth")
+                for name, plane in outputs.items()
             }
 
         return self._attempt(infer)
@@ -109,7 +115,7 @@ class Network:
                 except BackendError as error:
                     self._pass_over(error)
                 except RuntimeError as error:
-                    self._pass_over(BackendError(f"{self._name} failed: {_one_line(error)}. Try another back end."))
+                    self._pass_over(BackendError(f"{self._name} failed: {one_line(error)}. Try another back end."))
                 self._open_next()
 
     def _open_next(self) -> None:
@@ -119,13 +125,13 @@ class Network:
                 self._backend = opener(self._model, self._settings)
             except ImportError as error:
                 missing = (
-                    f"The {self._name} back end cannot load ({_one_line(error)}). Install it as in docs/install.md."
+                    f"The {self._name} back end cannot load ({one_line(error)}). Install it as in docs/install.md."
                 )
                 self._pass_over(BackendError(missing))
             except BackendError as error:
                 self._pass_over(error)
             except Exception as error:  # runtimes fail in their own ways, as when a library or memory is lacking
-                self._pass_over(BackendError(f"{self._name} cannot start: {_one_line(error)}. Try another back end."))
+                self._pass_over(BackendError(f"{self._name} cannot start: {one_line(error)}. Try another back end."))
             else:
                 return
 
@@ -134,7 +140,3 @@ class Network:
             raise error
         self._passed_over.append(f"The GPU is not used through {self._name}: {error}")
         log.warning(self._passed_over[-1])
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split()).rstrip(".")

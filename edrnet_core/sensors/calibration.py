@@ -10,6 +10,7 @@ from edrnet_core.errors import EdrnetError
 from edrnet_core.sensors.messages import MAX_PIXELS, Message
 from edrnet_core.sensors.pinhole import Pinhole
 
+MAX_SIDE = 32_000  # pixels; OpenCV remaps with 16-bit coordinates
 _COEFFICIENT_COUNTS = {"plumb_bob": (4, 5, 8, 12, 14), "rational_polynomial": (4, 5, 8, 12, 14), "equidistant": (4,)}
 
 
@@ -27,9 +28,10 @@ class Calibration:
                 "The camera is not calibrated: its size or focal length is zero. Calibrate it with "
                 "camera_calibration, and give the file to its driver or to the calibration_file parameter."
             )
-        if self.raw.width * self.raw.height > MAX_PIXELS or max(self.raw.width, self.raw.height) > 32_000:
+        if self.raw.width * self.raw.height > MAX_PIXELS or max(self.raw.width, self.raw.height) > MAX_SIDE:
             raise EdrnetError(
-                f"The camera is {self.raw.width}×{self.raw.height}, above the limit of {MAX_PIXELS:,} pixels. Bin it."
+                f"The camera is {self.raw.width}×{self.raw.height}, above the limit of {MAX_PIXELS:,} pixels "
+                f"or {MAX_SIDE:,} on a side. Bin it."
             )
         if self.distortion and len(self.distortion) not in _COEFFICIENT_COUNTS.get(self.model, ()):
             raise EdrnetError(

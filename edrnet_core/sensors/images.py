@@ -110,11 +110,12 @@ def pixel_rows(message: Message, pixel_bytes: int) -> np.ndarray:
 def decompress(data: np.ndarray, flags: int, description: str) -> np.ndarray:
     """A JPEG or PNG. Its size is checked before any memory is spent on it."""
     try:
-        _check_pixels(*_compressed_size(data))
+        size = _compressed_size(data)
+        _check_pixels(*size)
         pixels = cv2.imdecode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION)
     except (struct.error, cv2.error):
         pixels = None
-    if pixels is None or min(pixels.shape[:2]) < 2:
+    if pixels is None or min(size) < 2:
         raise EdrnetError(
             f"The compressed image ({description!r}, {len(data)} bytes) is damaged, or is neither JPEG nor PNG. "
             "Use one of those, or the raw topic."

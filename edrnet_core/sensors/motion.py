@@ -10,6 +10,7 @@ import numpy as np
 from edrnet_core.errors import EdrnetError
 from edrnet_core.sensors.messages import SECOND, Message, stamp_of
 from edrnet_core.sensors.pinhole import Pinhole
+from edrnet_core.sensors.poses import transform
 from edrnet_core.sensors.transforms import TransformTree, pose_of
 
 EXTRAPOLATION = SECOND // 5  # how far odometry may be carried on at constant velocity
@@ -58,16 +59,6 @@ class Sweep:
         """Through the three poses: the coefficients of 1, phase and phase²."""
         first, middle, last = self.poses
         return middle, (last - first) / 2, (first + last - 2 * middle) / 2
-
-
-def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """float32 (N, 3), each coordinate contiguous. Fewer rows of the matrix give fewer coordinates."""
-    matrix = matrix[:3].astype(np.float32)
-    with np.errstate(all="ignore"):
-        # Not a matrix product: BLAS threads would go on spinning, and take the network's cores.
-        moved = np.einsum("ij,jn->in", matrix[:, :3], points.T)
-        moved += matrix[:, 3:]
-    return moved.T
 
 
 @dataclass(frozen=True)

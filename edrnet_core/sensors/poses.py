@@ -1,4 +1,4 @@
-"""Rotations and poses from angles."""
+"""Poses from angles, and points through poses."""
 
 from __future__ import annotations
 
@@ -24,3 +24,13 @@ def pose(position: np.ndarray | tuple[float, ...], yaw: float = 0, pitch: float 
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = rotation(yaw, pitch, roll), position
     return matrix
+
+
+def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """float32 (N, 3), each coordinate contiguous. Fewer rows of the matrix give fewer coordinates."""
+    matrix = matrix[:3].astype(np.float32)
+    with np.errstate(all="ignore"):
+        # Not a matrix product: BLAS threads would go on spinning, and take the network's cores.
+        moved = np.einsum("ij,jn->in", matrix[:, :3], points.T)
+        moved += matrix[:, 3:]
+    return moved.T

@@ -10,9 +10,8 @@ from numpy.random import Generator
 
 from edrnet_core.pipeline.occlusion import visible_depth
 from edrnet_core.pipeline.projection import project
-from edrnet_core.sensors.motion import transform
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL, Pinhole
-from edrnet_core.sensors.poses import pose
+from edrnet_core.sensors.poses import pose, transform
 from edrnet_core.simulation.camera import View
 from edrnet_core.simulation.lidar import Lidar, Rings, Rosette
 from edrnet_core.simulation.world.materials import log_uniform

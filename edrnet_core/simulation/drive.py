@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.random import Generator
 
+from edrnet_core.datasets.sample import labelled
 from edrnet_core.recordings.recording import ENCODER, Record
 from edrnet_core.sensors.messages import SECOND, camera_info_topic
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL, Pinhole
@@ -60,7 +61,7 @@ def drive(
     for time in range(START, START + frames * PERIOD, PERIOD):
         view = render(scene, camera, route.world_from_base(time) @ BASE_FROM_CAMERA)
         header = ENCODER.header(time, "camera_optical")
-        truth = np.where((view.depth > 0) & (view.depth < np.inf), view.depth, np.float32(np.nan))
+        truth = np.where(labelled(view.depth), view.depth, np.float32(np.nan))
         start, end = time + lag - PERIOD // 2, time + lag + PERIOD // 2
         cloud = ENCODER.cloud(
             ENCODER.header(start, "lidar"), _sweep(scene, rig, route, start, rng), ("x", "y", "z", "time")

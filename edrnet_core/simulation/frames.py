@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from edrnet_core.datasets import Sample
+from edrnet_core.datasets.sample import labelled
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL, Pinhole
 from edrnet_core.sensors.poses import pose
 from edrnet_core.simulation.camera import View, degrade, render
@@ -60,7 +61,7 @@ def random_sample(view: View, rng: Generator, height: int, width: int, beyond_fi
         window, camera = np.s_[top : top + height, left : left + width], view.camera.cropped(left, top, width, height)
         measured = measure(replace(view, camera=camera, depth=view.depth[window]), rng)
         truth = measured.truth if beyond_field else np.where(measured.covered, measured.truth, np.float32(0))
-        if min(np.count_nonzero(measured.sparse), np.count_nonzero((truth > 0) & (truth < np.inf))) >= MIN_RETURNS:
+        if min(np.count_nonzero(measured.sparse), np.count_nonzero(labelled(truth))) >= MIN_RETURNS:
             return Sample(degrade(_misregistered(view, left, top, camera, rng), rng), measured.sparse, truth, camera)
 
 

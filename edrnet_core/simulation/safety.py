@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -16,9 +16,8 @@ from edrnet_core.pipeline.job import Job, Lens
 from edrnet_core.pipeline.projection import in_view
 from edrnet_core.recordings.recording import ENCODER
 from edrnet_core.sensors.calibration import Calibration
-from edrnet_core.sensors.motion import transform
 from edrnet_core.sensors.pinhole import BODY_FROM_OPTICAL, Pinhole
-from edrnet_core.sensors.poses import pose
+from edrnet_core.sensors.poses import pose, transform
 from edrnet_core.settings import Settings
 from edrnet_core.simulation.camera import View, degrade, render
 from edrnet_core.simulation.lidar import Lidar, Rings
@@ -35,7 +34,7 @@ PLACES = (outdoors.street, outdoors.yard, outdoors.countryside, indoors.room, in
 
 NEAR, CLEARANCE = 10.0, 0.3  # metres: how far to look, and how far from any surface a point is invented
 CELL = 0.05  # metres: a costmap's cell, and the height above the floor that marks it
-MARKED = 0.18  # metres from a return to an obstacle point: the diagonal of a default voxel
+MARKED = 1.8  # voxels from a return to an obstacle point: a diagonal
 _STREAM = 5  # of random numbers, apart from those of training
 
 
@@ -65,6 +64,7 @@ Measure = Callable[[Trial, Frame], Counts]
 
 def examine_safety(completers: dict[str, Completer], settings: Settings, scenes: int) -> dict[str, Scores]:
     """Each model's figures over `scenes` random places, and a quarter as many of each staged one."""
+    settings = replace(settings, max_pixels=CAMERA.width * CAMERA.height)  # the truth is at that size
     staged = -(-scenes // 4)
     plan = [(_anywhere, _obstacles)] * scenes + [
         (_pole, _pole_marked),
@@ -135,7 +135,10 @@ def _obstacles(trial: Trial, frame: Frame) -> Counts:
     return {
         "invented": (invented, len(points)),
         "completed": (int(completed), len(points)),
-        "returns_marked": (int(np.count_nonzero(_distances(returns, frame.obstacles) <= MARKED)), len(returns)),
+        "returns_marked": (
+            int(np.count_nonzero(_distances(returns, frame.obstacles) <= MARKED * frame.settings.obstacle_voxel)),
+            len(returns),
+        ),
     }
 
 

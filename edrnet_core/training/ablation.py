@@ -13,14 +13,11 @@ import numpy as np
 
 from edrnet_core.errors import EdrnetError
 from edrnet_core.evaluation.metrics import Scores
-from edrnet_core.files import read_yaml
 from edrnet_core.training import checkpoints
 from edrnet_core.training.distributed import World
 from edrnet_core.training.learner import Diverged
-from edrnet_core.training.recipe import SIMULATOR, Recipe
+from edrnet_core.training.recipe import SIMULATOR, STUDIES, Recipe
 from edrnet_core.training.trainer import Trainer, stored_run
-
-STUDIES: dict[str, Any] = read_yaml(Path(__file__).with_name("ablations.yaml"))
 
 # Two-sided 5% points of Student's t, by seeds on each side. More seeds than this use the last.
 _T = {2: 4.30, 3: 2.78, 4: 2.45, 5: 2.31, 6: 2.23}

@@ -99,6 +99,6 @@ def to_onnx(network: DepthNetwork) -> bytes:
     if opsets != [OPSET] or unknown:
         raise EdrnetError(
             f"The graph has opsets {opsets} and the unlisted operators {unknown}, which TensorRT may refuse. "
-            f"Export at opset {OPSET} with torch 2.13, from operators in ALLOWED_OPERATORS."
+            "Use only the operators in ALLOWED_OPERATORS, or try torch 2.13, which is tested."
         )
     return stream.getvalue()

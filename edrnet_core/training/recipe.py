@@ -13,6 +13,7 @@ from edrnet_core.files import read_yaml
 from edrnet_core.typed import from_mapping
 
 SHIPPED_RECIPES = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.yaml"))}
+STUDIES: dict[str, Any] = read_yaml(Path(__file__).with_name("ablations.yaml"))
 SIMULATOR = "simulator"
 MAX_BASES = 8
 

@@ -1,0 +1,59 @@
+"""Networks as model files."""
+
+import numpy as np
+import pytest
+from support import require
+
+torch, onnx = require("torch"), require("onnx")
+
+from fitting import fit
+
+from edrnet_core import Completer, EdrnetError
+from edrnet_core.models import create, names
+from edrnet_core.runtime.model_file import ModelFile
+from edrnet_core.runtime.probes import probe_frame
+from edrnet_core.runtime.tensorrt.builder import build_engine
+from edrnet_core.training import export
+from edrnet_core.training.checkpoints import capture
+
+
+@pytest.mark.parametrize("name", [*names()[1:], "lrru-base+dfu3"])
+def test_each_full_size_network_exports_builds_and_completes(name, tmp_path, monkeypatch):
+    require("tensorrt_rtx")
+    monkeypatch.setattr(export, "CHECKED_SIZES", [(70, 100)])
+    export.export(capture(name, fit(name, {}, steps=1, size=(64, 64), rate=1e-4)[0]), tmp_path / "model.edrnet")
+    assert build_engine(ModelFile.load(tmp_path / "model.edrnet"), (352, 1216), "fp16")
+    result = Completer(tmp_path / "model.edrnet", "openvino").complete(*probe_frame(45, 70))
+    assert result.depth.shape == result.confidence.shape == (45, 70)
+    assert 0 < result.depth.min() <= result.depth.max() < np.inf
+    (tmp_path / "model.edrnet").unlink()
+
+
+@pytest.mark.parametrize("size", [(375, 1242), (1600, 1400)])
+def test_the_shipped_graph_and_weights_agree(reference, size):
+    frame = probe_frame(*size)
+    difference = Completer(backend="torch").complete(*frame).depth / reference.complete(*frame).depth - 1
+    assert np.abs(difference).mean() < 1e-4
+
+
+def test_the_shipped_graph_is_standard_opset_17():
+    graph = onnx.load_model_from_string(ModelFile.load("edrnet-rt").graph)
+    assert [(entry.domain, entry.version) for entry in graph.opset_import] == [("", 17)]
+    assert {node.op_type for node in graph.graph.node} <= export.ALLOWED_OPERATORS
+
+
+@pytest.mark.parametrize("headroom", [1, 100])
+def test_export_allows_int8_only_where_it_agrees_with_fp32(tmp_path, monkeypatch, headroom):
+    measure = export.measure_ranges
+    widened = lambda *call: {name: [headroom * end for end in ends] for name, ends in measure(*call).items()}  # noqa: E731
+    monkeypatch.setattr(export, "measure_ranges", widened)
+    export.export(ModelFile.load("edrnet-rt"), tmp_path / "model.edrnet")
+    assert bool(ModelFile.load(tmp_path / "model.edrnet").manifest.int8_ranges) == (headroom == 1)
+
+
+def test_export_refuses_a_graph_that_differs_from_pytorch(tmp_path, monkeypatch):
+    to_onnx = export.to_onnx
+    monkeypatch.setattr(export, "to_onnx", lambda network: to_onnx(create("edrnet-rt").eval()))
+    with pytest.raises(EdrnetError, match="differs from PyTorch"):
+        export.export(ModelFile.load("edrnet-rt"), tmp_path / "model.edrnet")
+    assert list(tmp_path.iterdir()) == []
