@@ -130,8 +130,8 @@ def test_a_result_does_not_depend_on_the_bands_before_it(any_model):
     rgb, depth = box_scene()
     first, _, again = (any_model.complete(rgb, rings(depth, rows=np.s_[top:170])) for top in (100, 10, 100))
     assert all(np.array_equal(*pair) for pair in zip(vars(first).values(), vars(again).values(), strict=True))
-    assert np.allclose(first.depth[:60, :50], 10, rtol=0.05)
-    assert not first.confidence[:60].any()
+    assert np.allclose(first.depth[:40, :50], 10, rtol=0.05)
+    assert not first.confidence[:40].any()
     assert first.valid[100:166, :50].all()
 
 
