@@ -138,7 +138,7 @@ def test_a_result_does_not_depend_on_the_bands_before_it(any_model):
 def test_completing_imports_neither_torch_nor_numba():
     script = """
 import sys, edrnet_core.cli.complete, edrnet_core.cli.bench
-edrnet_core.Completer(backend="openvino").complete(*edrnet_core.runtime.probes.probe_frame(64, 64))
+edrnet_core.Completer(backend="openvino").warm_up(64, 64)
 print([name for name in ("torch", "numba", "onnx", "rclpy") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True, cwd=ROOT).strip() == "[]"

@@ -15,9 +15,6 @@ class BackendError(EdrnetError):
 class Backend(Protocol):
     description: str
 
-    def warm_up(self, height: int, width: int, in_bands: bool) -> None:
-        """Do now what the first image of this size would wait for."""
-
     def infer(self, inputs: Tensors, band_of: int = 0) -> Tensors:
         """The model's outputs, float32 (1, 1, H, W). The next call may overwrite them.
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Callable
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -16,11 +15,11 @@ from edrnet_core.runtime.backend import Backend, BackendError
 from edrnet_core.runtime.band import Band
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.preprocess import SIZE_MULTIPLE, Tensors, prepare
+from edrnet_core.runtime.probes import probe_frame
 from edrnet_core.settings import Settings
 
 DEFAULT_THREADS = 4
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -84,7 +83,9 @@ class Network:
         return " ".join([f"{self._backend.description}.", *self._passed_over]).removesuffix(".")
 
     def warm_up(self, height: int, width: int) -> None:
-        self._attempt(lambda: self._backend.warm_up(height, width, in_bands=self.manifest.scale_free))
+        """With the band of a typical rig, whose LiDAR sees the lower two thirds."""
+        band = Band.around(height // 3, height - 1, height) if self.manifest.scale_free else Band(0, height, height)
+        self(*probe_frame(band.bottom - band.top, width), band)
 
     def __call__(self, rgb: np.ndarray, sparse: np.ndarray, band: Band) -> Tensors:
         """From the band's rows, new float32 (H, W) planes of the image: "depth" in metres, and perhaps "confidence"."""
@@ -93,30 +94,29 @@ class Network:
             rgb = cv2.copyMakeBorder(rgb, spare, 0, 0, 0, cv2.BORDER_REPLICATE)
             sparse = cv2.copyMakeBorder(sparse, spare, 0, 0, 0, cv2.BORDER_CONSTANT)
         inputs = prepare(rgb, sparse, self.manifest.inputs)
-
-        def infer() -> Tensors:
-            outputs = self._backend.infer(inputs, band.height if in_bands else 0)
-            if not (outputs["depth"].min() > 0 and all(np.isfinite(plane.max()) for plane in outputs.values())):
-                raise BackendError(
-                    f"{self._name} gave depth that is not finite and positive. Try another back end or model."
-                )
-            return {
-                name: band.extend(plane[0, 0, spare : spare + rows, :width], repeat=name == "depth")
-                for name, plane in outputs.items()
-            }
-
-        return self._attempt(infer)
-
-    def _attempt(self, work: Callable[[], T]) -> T:
         with self._turn:
             while True:
                 try:
-                    return work()
+                    outputs = self._infer(inputs, band_of=band.height if in_bands else 0)
                 except BackendError as error:
                     self._pass_over(error)
-                except RuntimeError as error:
-                    self._pass_over(BackendError(f"{self._name} failed: {one_line(error)}. Try another back end."))
-                self._open_next()
+                    self._open_next()
+                else:
+                    return {
+                        name: band.extend(plane[0, 0, spare : spare + rows, :width], repeat=name == "depth")
+                        for name, plane in outputs.items()
+                    }
+
+    def _infer(self, inputs: Tensors, band_of: int) -> Tensors:
+        try:
+            outputs = self._backend.infer(inputs, band_of)
+        except RuntimeError as error:
+            raise BackendError(f"{self._name} failed: {one_line(error)}. Try another back end.") from error
+        if not (outputs["depth"].min() > 0 and all(np.isfinite(plane.max()) for plane in outputs.values())):
+            raise BackendError(
+                f"{self._name} gave depth that is not finite and positive. Try another back end or model."
+            )
+        return outputs
 
     def _open_next(self) -> None:
         while True:

@@ -6,8 +6,7 @@ import torch
 
 from edrnet_core.models.weights import restore
 from edrnet_core.runtime.model_file import ModelFile
-from edrnet_core.runtime.preprocess import Tensors, prepare
-from edrnet_core.runtime.probes import probe_frame
+from edrnet_core.runtime.preprocess import Tensors
 
 
 class TorchBackend:
@@ -17,9 +16,6 @@ class TorchBackend:
         self._threads = threads
         place = torch.cuda.get_device_name() if self._device == "cuda" else "the CPU"
         self.description = f"torch {torch.__version__} on {place}, FP32"
-
-    def warm_up(self, height: int, width: int, in_bands: bool) -> None:
-        self.infer(prepare(*probe_frame(height, width), self._network.inputs))
 
     def infer(self, inputs: Tensors, band_of: int = 0) -> Tensors:
         callers = torch.get_num_threads()

@@ -38,18 +38,13 @@ class OpenVinoBackend:
         self._shapes: dict[str, list[tuple[int, int]]] = {}
         self.description = f"openvino {ov.__version__.partition('-')[0]} on the CPU, {precision}"
 
-    def warm_up(self, height: int, width: int, in_bands: bool) -> None:
-        """The narrower the range of shapes that it is compiled for, the faster the graph runs."""
-        names = [port.any_name for port in self._model.inputs]
-        least, most = (input_shapes(names, rows, width) for rows in (1 if in_bands else height, height))
-        shapes = {name: list(zip(least[name], most[name], strict=True)) for name in names}
-        if shapes != self._shapes:
+    def infer(self, inputs: Tensors, band_of: int = 0) -> Tensors:
+        height, width = padded_size_of(inputs)
+        least, most = (input_shapes(list(inputs), rows, width) for rows in ((1, band_of) if band_of else (height,) * 2))
+        shapes = {name: list(zip(least[name], most[name], strict=True)) for name in inputs}
+        if shapes != self._shapes:  # the narrower the range of shapes that it is compiled for, the faster a graph runs
             self._model.reshape(shapes)
             self._request = self._core.compile_model(self._model, "CPU", self._options).create_infer_request()
             self._shapes = shapes
-
-    def infer(self, inputs: Tensors, band_of: int = 0) -> Tensors:
-        height, width = padded_size_of(inputs)
-        self.warm_up(band_of or height, width, in_bands=bool(band_of))
         results = self._request.infer(inputs, share_inputs=True, share_outputs=True)
         return {port.any_name: values for port, values in results.items()}

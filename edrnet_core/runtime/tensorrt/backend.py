@@ -23,18 +23,13 @@ class TensorRtBackend:
         self._size = (0, 0)
         self._failures: dict[tuple[int, int], BackendError] = {}
 
-    def warm_up(self, height: int, width: int, in_bands: bool) -> None:
-        self._engine_for(padded_size(height, width))
-
     def infer(self, inputs: Tensors, band_of: int = 0) -> Tensors:
         height, width = padded_size_of(inputs)
-        return self._engine_for(padded_size(band_of or height, width)).infer(inputs)
-
-    def _engine_for(self, size: tuple[int, int]) -> Engine:
+        size = padded_size(band_of or height, width)
         if self._engine is None or size != self._size:
             self._engine = None  # frees the GPU's memory for the build
             self._engine, self._size = self._cached(size) or self._built(size), size
-        return self._engine
+        return self._engine.infer(inputs)
 
     def _cached(self, size: tuple[int, int]) -> Engine | None:
         for precision in self._precisions:
