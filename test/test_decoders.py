@@ -245,10 +245,8 @@ def test_mutated_messages_decode_or_are_refused():
     seeds = [(message, [decode_image, lambda m: decode_image(m, 2)]) for message in pictures] + [
         (message, [decode_depth]) for message in depth_messages()
     ]
-    seeds += [
-        (vendor_cloud(vendor), [decode_cloud, decode_times, lambda m: decode_cloud(m, sample_of(m))])
-        for vendor in VENDORS
-    ]
+    sampled = [lambda m: decode_cloud(m, sample_of(m)), lambda m: decode_times(m, sample_of(m))]
+    seeds += [(vendor_cloud(vendor), [decode_cloud, decode_times, *sampled]) for vendor in VENDORS]
     rng, outcomes = np.random.default_rng(0), {"decoded": 0, "refused": 0}
     for _ in range(int(os.environ.get("EDRNET_FUZZ", 3000))):
         message, decoders = seeds[rng.integers(len(seeds))]

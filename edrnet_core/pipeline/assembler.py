@@ -139,7 +139,7 @@ class Assembler:
         depth_lens = None if is_cloud(scan.message) else self._depth_lens(lens, frames)
         try:
             sweep, place, source = self._sweep(image, scan, mounting, slack=0 if patient else EXTRAPOLATION)
-            motion = f"on, from {source}" + (_timing_note(scan.message) if sweep.start == sweep.end else "")
+            motion = f"on, from {source}{_timing_note(scan.message, sweep)}"
         except EdrnetError as error:
             if patient and isinstance(error, NotYet):
                 raise
@@ -182,8 +182,8 @@ def _sampled_times(scan: Message) -> np.ndarray | None:
     return decode_times(scan, sample_of(scan)) if is_cloud(scan) else None
 
 
-def _timing_note(scan: Message) -> str:
-    if not is_cloud(scan) or _sampled_times(scan) is not None:
+def _timing_note(scan: Message, sweep: Sweep) -> str:
+    if sweep.end > sweep.start or not is_cloud(scan) or _sampled_times(scan) is not None:
         return ""
     if name := time_field(scan):
         return f"; deskew is off: the field {name!r} is constant, or on another clock than the header's"

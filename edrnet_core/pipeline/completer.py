@@ -79,9 +79,8 @@ class Completer:
         if self._network:
             self._check_domain(domain.mismatch(self._network.manifest.trained_for, sparse.shape, measured))
 
-        band = Band(0, height, height)
-        if not self._network or self._network.manifest.scale_free:
-            band = Band.around(int(returns[0]) // width, int(returns[-1]) // width, height)
+        band_around = self._network.band_around if self._network else Band.around
+        band = band_around(int(returns[0]) // width, int(returns[-1]) // width, height)
         rgb, returns = np.ascontiguousarray(rgb[band.rows]), returns - band.top * width
         sparse = np.zeros(rgb.shape[:2], np.float32)
         sparse.ravel()[returns] = measured

@@ -27,9 +27,8 @@ def mismatch(trained_for: dict[str, Any], shape: tuple[int, ...], measured: np.n
     (height, width), (sparsest, densest), (near, far) = (trained_for[key] for key in ("size", "density", "range"))
     pixels = shape[0] * shape[1]
     density, findings = len(measured) / pixels, []
-    if density < sparsest / (4 if trained_for["scale_free"] else 2) or (
-        density > densest * 3 and not trained_for["scale_free"]
-    ):
+    least, most = (sparsest / 4, np.inf) if trained_for["scale_free"] else (sparsest / 2, densest * 3)
+    if not least <= density <= most:
         findings.append(f"{density:.2%} of its pixels have depth, against {sparsest:.2%} to {densest:.2%}")
     if not trained_for["scale_free"]:
         if not near <= (median := float(np.median(measured))) <= far:

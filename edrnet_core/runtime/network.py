@@ -23,7 +23,7 @@ DEFAULT_THREADS = 4
 log = logging.getLogger(__name__)
 
 
-def thread_count(settings: Settings) -> int:
+def _thread_count(settings: Settings) -> int:
     return settings.threads or min(hardware.cpu_count(), DEFAULT_THREADS)
 
 
@@ -37,13 +37,13 @@ def _openvino(model: ModelFile, settings: Settings) -> Backend:
     from edrnet_core.runtime.openvino.backend import OpenVinoBackend
 
     ranges = model.manifest.int8_ranges if settings.precision == "auto" else None
-    return OpenVinoBackend(model.graph, thread_count(settings), ranges)
+    return OpenVinoBackend(model.graph, _thread_count(settings), ranges)
 
 
 def _torch(model: ModelFile, settings: Settings) -> Backend:
     from edrnet_core.runtime.pytorch import TorchBackend
 
-    return TorchBackend(model, thread_count(settings))
+    return TorchBackend(model, _thread_count(settings))
 
 
 def _torch_on_gpu(model: ModelFile, settings: Settings) -> Backend:
@@ -82,9 +82,13 @@ class Network:
     def description(self) -> str:
         return " ".join([f"{self._backend.description}.", *self._passed_over]).removesuffix(".")
 
+    def band_around(self, first: int, last: int, height: int) -> Band:
+        """The rows to give it, when these are the first and last with a return."""
+        return Band.around(first, last, height) if self.manifest.scale_free else Band(0, height, height)
+
     def warm_up(self, height: int, width: int) -> None:
         """With the band of a typical rig, whose LiDAR sees the lower two thirds."""
-        band = Band.around(height // 3, height - 1, height) if self.manifest.scale_free else Band(0, height, height)
+        band = self.band_around(height // 3, height - 1, height)
         self(*probe_frame(band.bottom - band.top, width), band)
 
     def __call__(self, rgb: np.ndarray, sparse: np.ndarray, band: Band) -> Tensors:

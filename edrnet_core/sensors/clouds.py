@@ -30,8 +30,8 @@ def decode_cloud(message: Message, which: np.ndarray | None = None) -> np.ndarra
     """
     with np.errstate(over="ignore", invalid="ignore"):
         x, y, z = planes = np.array([read_field(message, name, which) for name in "xyz"], np.float32).reshape(3, -1)
-    if len(flat := np.flatnonzero(x == 0)):
-        planes[:, flat[(y[flat] == 0) & (z[flat] == 0)]] = np.nan
+    maybe = np.flatnonzero(x == 0)
+    planes[:, maybe[(y[maybe] == 0) & (z[maybe] == 0)]] = np.nan
     return planes.T
 
 
