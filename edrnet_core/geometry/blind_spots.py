@@ -1,5 +1,6 @@
 """Things inside the LiDAR's minimum range. They return nothing, and show only as wedges missing from every ring."""
 
+import cv2
 import numpy as np
 
 from edrnet_core.geometry.pinhole import Pinhole
@@ -10,7 +11,7 @@ _NEAREST, _FARTHEST = 0.35, 1.0  # metres at which such a thing may be
 _MIN_WIDTH = 0.15  # metres: a leg
 _MIN_WEDGE, _MAX_WEDGE = 10, 100  # degrees: a leg, rather than a post; and a person, rather than the field's end
 _OVERHANG = 0.12  # metres by which it may reach beyond its wedge, where it blocks only some rings
-_MIN_RETURNS = 600
+_MIN_RETURNS, _SAMPLED_RETURNS = 600, 40_000
 _MAX_BASELINE = 1.0  # metres; farther apart, what blocks the LiDAR says little about the camera
 
 
@@ -23,7 +24,8 @@ def blind_columns(points: np.ndarray, lidar_origin: np.ndarray | None, camera: P
     if lidar_origin is None or not 0.01 < np.linalg.norm(lidar_origin) < _MAX_BASELINE or len(points) < _MIN_RETURNS:
         return blind
     origin_x, _, origin_z = lidar_origin.astype(np.float32)
-    for start, stop in _wedges(points[::3, 0] - origin_x, points[::3, 2] - origin_z):
+    x, _, z = points[:: max(len(points) // _SAMPLED_RETURNS | 1, 3)].T  # an odd stride meets every ring
+    for start, stop in _wedges(x - origin_x, z - origin_z):
         ranges = np.linspace(max(_NEAREST, _MIN_WIDTH / (stop - start)), _FARTHEST, 6)
         bearings = np.linspace(start - _OVERHANG / ranges, stop + _OVERHANG / ranges, 9)
         x, z = origin_x + ranges * np.sin(bearings), origin_z + ranges * np.cos(bearings)
@@ -37,7 +39,9 @@ def _wedges(x: np.ndarray, z: np.ndarray) -> list[tuple[float, float]]:
     """The first and last bearing of each, in radians, for returns at these (N,) offsets from the LiDAR."""
     is_finite = np.isfinite(x + z)
     x, z = x[is_finite], z[is_finite]
-    degrees = (np.degrees(np.arctan2(x, z)) + 180).astype(np.intp)
+    if not len(x):
+        return []
+    degrees = cv2.phase(-z, -x, angleInDegrees=True).ravel().astype(np.intp)  # from straight behind
     counts = np.bincount(degrees, minlength=361)
     is_open = np.bincount(degrees[x * x + z * z > BLIND_RANGE**2], minlength=361) > 0
     if not is_open.any():

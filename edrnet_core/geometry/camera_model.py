@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class CameraModel:
 
     def __post_init__(self) -> None:
         cameras = self.raw, self.rectified
-        numbers = [*astuple(self.raw), *astuple(self.rectified), *self.distortion]
+        numbers = [*vars(self.raw).values(), *vars(self.rectified).values(), *self.distortion]
         if not np.isfinite(numbers).all() or any(min(one.width, one.height, one.fx, one.fy) <= 0 for one in cameras):
             raise EdrnetError(
                 "The camera is not calibrated: its size or focal length is zero. Calibrate it with "

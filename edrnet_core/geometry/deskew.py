@@ -19,7 +19,7 @@ def deskew(points: np.ndarray, times: np.ndarray, interval: tuple[float, float],
     with np.errstate(all="ignore"):
         phase = (times - (start + end) / 2) * (2 / (end - start))  # -1 at the start, and 1 at the end
         result = transform(curvature, points).T
-        result *= phase.clip(-MAX_CURVED_PHASE, MAX_CURVED_PHASE)
+        result *= np.minimum(np.maximum(phase, -MAX_CURVED_PHASE), MAX_CURVED_PHASE)  # `clip` is slow on old NumPy
         result += transform(velocity, points).T
         result *= phase
         result += points.T

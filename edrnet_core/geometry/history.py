@@ -59,11 +59,13 @@ class NewestScan:
         earlier = project(np.concatenate([scan.points.T for scan in scans], axis=1).T, self._scan.camera)
         if not len(earlier.points):
             return self._scan
-        ages = np.repeat(np.arange(len(scans)), [len(scan.points) for scan in scans]).take(earlier.indices)
+        ages = np.repeat(np.arange(len(scans)), [len(scan.points) for scan in scans])[earlier.indices]
         holds = self._still_hold(earlier, ages, scans, _looks_different(earlier, scans, rgb))
+        if not holds.any():
+            return self._scan
         is_taken = np.zeros(rgb.shape[0] * rgb.shape[1], bool)
         is_taken[self._scan.pixels] = True
-        earlier = earlier.select(holds & ~is_taken.take(earlier.pixels))
+        earlier = earlier.select(holds & ~is_taken[earlier.pixels])
         return joined([self._scan, replace(earlier, indices=np.full_like(earlier.indices, -1))])
 
     def _still_hold(
@@ -71,14 +73,21 @@ class NewestScan:
     ) -> np.ndarray:
         """bool (N,). `ages`, (N,), are the points' indices into `scans`."""
         gap, cells, depth = self._gap, self._cells(earlier), earlier.points[:, 2]
-        filled = self._measured[self._measured > 0].take(self._label - 1)
-        new_depth, distance = filled.take(cells), self._distance.take(cells)  # of the nearest new point
+        filled = self._measured[self._measured > 0][self._label - 1]
+        new_depth, distance = filled.ravel()[cells], self._distance.ravel()[cells]  # of the nearest new point
 
         # A point is in conflict if the new points around it are all farther, or all nearer.
         tolerance = _NOISE + _RELATIVE_NOISE * depth
-        nearest, farthest = (extreme(filled, _square(gap)).take(cells) for extreme in (cv2.erode, cv2.dilate))
+        nearest, farthest = (extreme(filled, _square(gap)).ravel()[cells] for extreme in (cv2.erode, cv2.dilate))
         in_conflict = (depth < nearest - tolerance) | (depth > farthest + tolerance)
         is_gone = (distance > _OUT_OF_REACH * gap) | looks_different
+
+        # Once the robot has moved, errors in its poses show as conflicts, and few are allowed.
+        has_moved, fits = np.array([scan.has_moved for scan in scans], bool), np.ones(len(scans), bool)
+        if has_moved.any():
+            fits = ~has_moved | (_fraction_by_age(in_conflict, ~is_gone, ages, len(scans)) <= _MAX_CONFLICTS)
+        if not fits[0]:
+            return np.zeros(len(ages), bool)
 
         # Between new points, a conflict may be a thin thing that they missed. Beside one, it is evidence of a change.
         is_beside = distance <= max(_BESIDE * gap, 1)
@@ -91,22 +100,18 @@ class NewestScan:
         changed |= self._regions(
             abs(self._count(cells, nearer) - self._count(cells, farther)), evidence, _SOME_ONE_SIDED
         )
-        holds = ~(changed.take(cells) | is_gone | (in_conflict & (depth < _NEAR)))
+        holds = ~(changed.ravel()[cells] | is_gone | (in_conflict & (depth < _NEAR)))
 
         # A scan that has slipped, through motion that the poses do not show, misses more of the new points.
         misfits = _fraction_by_age(abs(depth - new_depth) > tolerance, holds & (distance == 0), ages, len(scans))
-        fits = misfits <= min(_MAX_MISFITS, misfits[0]) + _MAX_MORE_MISFITS
+        fits &= misfits <= min(_MAX_MISFITS, misfits[0]) + _MAX_MORE_MISFITS
         if scans[0].has_moved is None:
             return holds & bool(fits.all() and changed.mean() < _MAX_CHANGED)
-        if (has_moved := np.array([scan.has_moved for scan in scans], bool)).any():
-            fits &= ~has_moved | (_fraction_by_age(in_conflict, ~is_gone, ages, len(scans)) <= _MAX_CONFLICTS)
-            holds &= ~(in_conflict & has_moved.take(ages))
-        return holds & np.logical_and.accumulate(fits).take(ages)
+        return holds & ~(in_conflict & has_moved[ages]) & np.logical_and.accumulate(fits)[ages]
 
     def _cells(self, scan: Projection) -> np.ndarray:
-        pixels, width = scan.pixels.astype(np.int32), scan.camera.width
-        rows = pixels // width
-        return (rows // _CELL * self._shape[1] + (pixels - rows * width) // _CELL).astype(np.intp)
+        rows, columns = scan.rows_and_columns()
+        return (rows // _CELL * self._shape[1] + columns // _CELL).astype(np.intp)
 
     def _count(self, cells: np.ndarray, mask: np.ndarray) -> np.ndarray:
         """(h, w): the points of `mask` in the window around each cell."""
@@ -119,7 +124,7 @@ class NewestScan:
         if not strong.any():
             return strong
         total, regions = cv2.connectedComponents(cv2.dilate(weak.view(np.uint8), _square(_MARGIN * self._gap)))
-        return (np.bincount(regions[strong], minlength=total) > 0).take(regions)
+        return (np.bincount(regions[strong], minlength=total) > 0)[regions]
 
 
 def colours_at(scan: Projection, rgb: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ def nearest_known(unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def typical_gap(distance: np.ndarray, least: int) -> int:
     """The scan's wider gaps between rings, in cells, from each cell's distance to a return."""
     middle = distance[1:-1]
-    half_gaps = middle.take(np.flatnonzero((middle > distance[:-2]) & (middle >= distance[2:])))
+    half_gaps = middle.ravel()[np.flatnonzero((middle > distance[:-2]) & (middle >= distance[2:]))]
     counts = np.bincount((2 * half_gaps).astype(np.intp), minlength=1).cumsum()
     upper_quartile = np.searchsorted(counts, 0.75 * counts[-1])
     return int(max(min(upper_quartile + 1, max(distance.shape) / 8), least))

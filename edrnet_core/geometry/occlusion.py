@@ -9,6 +9,7 @@ from edrnet_core.geometry.projection import FAR_PLANE, Projection, project
 _CELL = 4  # pixels
 _MIN_PARALLAX = 1.5  # cells between a return and what hides it; less is within the grid's own error
 _MIN_RATIO = 1.15  # of their depths
+_REACH = 8  # cells beyond the outermost returns to which the surface may extend
 _CRACK = np.ones((3, 3), np.uint8)  # a surface that is warped and magnified cracks this much
 MAX_BASELINE = 1.5  # metres; beyond it, the cloud's frame is the vehicle's and not the sensor's
 
@@ -27,17 +28,19 @@ def remove_occluded(scan: Projection, lidar_origin: np.ndarray | None) -> Projec
     margin = grid.width // 8, grid.height // 4
     wide = grid.cropped(-margin[0], -margin[1], grid.width + 2 * margin[0], grid.height + 2 * margin[1])
     from_lidar = project(scan.points - origin, wide).depth_map()
-    hit = from_lidar > 0
-    if not hit.any():
+    left, top, width, height = cv2.boundingRect((from_lidar > 0).view(np.uint8))
+    if not width:
         return scan
-    distance, label = nearest_known(~hit)
+    from_lidar = np.pad(from_lidar[top : top + height, left : left + width], _REACH)
+    wide = wide.cropped(left - _REACH, top - _REACH, *from_lidar.shape[::-1])
+    distance, label = nearest_known(from_lidar == 0)
     surface = np.flatnonzero(distance <= typical_gap(distance, least=2) / 2)
-    depth = from_lidar.take(np.flatnonzero(hit)).take(label.take(surface) - 1)
+    depth = from_lidar.ravel()[np.flatnonzero(from_lidar > 0)][label.ravel()[surface] - 1]
     cover = project(wide.back_project_pixels(surface, depth) + origin, grid).depth_map()
     cover = cv2.morphologyEx(np.where(cover > 0, cover, np.float32(FAR_PLANE)), cv2.MORPH_OPEN, _CRACK)
 
-    rows, columns = np.divmod(scan.pixels, camera.width)
+    rows, columns = scan.rows_and_columns()
     cells = rows * grid.height // camera.height * grid.width + columns * grid.width // camera.width
-    near, far = cover.take(cells), scan.points[:, 2]
+    near, far = cover.ravel()[cells], scan.points[:, 2]
     occluded = (far > _MIN_RATIO * near) & (grid.fx * baseline * (far - near) > _MIN_PARALLAX * far * near)
     return scan.select(~occluded) if occluded.any() and not occluded.all() else scan

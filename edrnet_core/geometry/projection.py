@@ -10,6 +10,7 @@ import numpy as np
 from edrnet_core.geometry.pinhole import Pinhole
 
 NEAR_PLANE, FAR_PLANE = 0.01, 1e5  # metres
+_PLAIN_PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,12 @@ class Projection:
     def select(self, mask: np.ndarray) -> Projection:
         kept = np.flatnonzero(mask)
         return Projection(self.camera, take_points(self.points, kept), self.pixels[kept], self.indices[kept])
+
+    def rows_and_columns(self) -> tuple[np.ndarray, np.ndarray]:
+        """int32 (N,) each, which NumPy divides several times faster than int64."""
+        pixels = self.pixels.astype(np.int32)
+        rows = pixels // self.camera.width
+        return rows, pixels - rows * self.camera.width
 
     def depth_map(self) -> np.ndarray:
         """float32 (H, W), metres along z: each pixel's nearest point, or 0."""
@@ -41,11 +48,11 @@ def project(points: np.ndarray, camera: Pinhole) -> Projection:
         u *= camera.fx
         u += camera.cx + 0.5
         indices = np.flatnonzero((z > NEAR_PLANE) & (u >= 0) & (u < camera.width))
-        z = z.take(indices)
-        v = y.take(indices) / z * camera.fy + (camera.cy + 0.5)
+        z = z[indices]
+        v = y[indices] / z * camera.fy + (camera.cy + 0.5)
         inside = np.flatnonzero((z < FAR_PLANE) & (v >= 0) & (v < camera.height))
-    indices = indices.take(inside)
-    pixels = v.take(inside).astype(np.intp) * camera.width + u.take(indices).astype(np.intp)
+    indices = indices[inside]
+    pixels = (v[inside].astype(np.int32) * camera.width + u[indices].astype(np.int32)).astype(np.intp)
     return Projection(camera, take_points(points, indices).astype(np.float32, copy=False), pixels, indices)
 
 
@@ -58,13 +65,16 @@ def joined(parts: Sequence[Projection]) -> Projection:
 
 def take_points(points: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """`points[indices]`, with each coordinate contiguous in memory, as `transform` leaves them."""
-    return points.T.take(indices, axis=1).T
+    return np.array([coordinate[indices] for coordinate in points.T]).T
 
 
 def z_buffer(pixels: np.ndarray, depths: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """float32 (H, W): the least of the (N,) depths at each of the (N,) flat pixels, and 0 elsewhere."""
     nearest = np.zeros(shape[0] * shape[1], np.float32)
     nearest[pixels] = depths
-    overwritten = np.flatnonzero(depths < nearest[pixels])  # few, and `minimum.at` is slow on old NumPy
-    np.minimum.at(nearest, pixels[overwritten], depths[overwritten])
+    for _ in range(_PLAIN_PASSES):  # they leave few points for `minimum.at`, which is slow on old NumPy
+        overwritten = np.flatnonzero(depths < nearest[pixels])
+        pixels, depths = pixels[overwritten], depths[overwritten]
+        nearest[pixels] = depths
+    np.minimum.at(nearest, pixels, depths)
     return nearest.reshape(shape[:2])

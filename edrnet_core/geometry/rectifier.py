@@ -16,6 +16,7 @@ class Rectifier:
 
     def __init__(self, model: CameraModel, max_pixels: int) -> None:
         self.camera, source = model.rectified.reduced_to(max_pixels), model.raw
+        self._size = self.camera.width, self.camera.height
 
         # Bilinear sampling aliases when it shrinks by more than two, so the caller halves the image this often first.
         self.halvings = max(source.width // self.camera.width, 1).bit_length() - 1
@@ -23,12 +24,14 @@ class Rectifier:
         source = source.cropped(0, 0, width << self.halvings, height << self.halvings).resized(width, height)
 
         self._maps = None
-        if model.distortion or not np.allclose(astuple(source), astuple(self.camera)):
+        if model.distortion or not np.allclose(astuple(source.resized(*self._size)), astuple(self.camera)):
             module = cv2.fisheye if model.distortion and model.distortion_model == "equidistant" else cv2
-            size, coefficients = (self.camera.width, self.camera.height), np.array(model.distortion or (0.0,) * 4)
+            coefficients = np.array(model.distortion or (0.0,) * 4)
             self._maps = module.initUndistortRectifyMap(
-                source.matrix, coefficients, np.eye(3), self.camera.matrix, size, cv2.CV_16SC2
+                source.matrix, coefficients, np.eye(3), self.camera.matrix, self._size, cv2.CV_16SC2
             )
 
     def __call__(self, halved: np.ndarray) -> np.ndarray:
-        return halved if self._maps is None else cv2.remap(halved, self._maps[0], self._maps[1], cv2.INTER_LINEAR)
+        if self._maps is not None:
+            return cv2.remap(halved, self._maps[0], self._maps[1], cv2.INTER_LINEAR)
+        return halved if halved.shape[1::-1] == self._size else cv2.resize(halved, self._size)

@@ -16,7 +16,7 @@ VELOCITY_WINDOW = SECOND // 20  # the velocity for extrapolating is taken over t
 # How far a step between two poses may differ from the steps around it. Pairs are for position (m) and rotation (rad).
 _NOISE, _MAX_ACCELERATION, _MAX_SPEED = np.array([0.1, 0.05]), np.array([20.0, 15.0]), np.array([100.0, 50.0])
 _RELATIVE_CHANGE = 0.3
-_SMOOTH = 0.015  # steps that change by less than this, as most do, need no closer look
+_SMOOTH = np.array([0.05] * 3 + [0.01] * 4)  # steps that differ by less than this, as most do, need no closer look
 _STEPS_BEFORE = 4
 
 
@@ -65,7 +65,7 @@ class Trajectory:
             return False
         window = slice(max(first - _STEPS_BEFORE, 0), last + 1)
         poses = np.array(self.poses[window])
-        if len(poses) > 2 and np.abs(np.diff(poses, 2, axis=0)).max() < _SMOOTH:
+        if len(poses) > 2 and (np.ptp(np.diff(poses, axis=0), axis=0) < _SMOOTH).all():
             return False
         steps, seconds = _steps(poses), np.diff(self.stamps[window])[:, None] / SECOND
         # Uneven stamps can mean lost poses or late stamping. So a step may match the usual step or the usual velocity.

@@ -67,7 +67,7 @@ class Result:
         """Lower the confidence by this factor, in place. Measured returns stay valid."""
         confidence, valid = self.completion.confidence, self.completion.valid
         confidence *= factor
-        measured = self.sparse.visible.pixels[valid.take(self.sparse.visible.pixels)]
+        measured = self.sparse.visible.pixels[valid.ravel()[self.sparse.visible.pixels]]
         valid &= confidence >= min_confidence
         valid.put(measured, True)
 
