@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from edrnet_core.constants import DEFAULT_NAMESPACE
 from edrnet_core.errors import EdrnetError
 from edrnet_core.files import read_yaml
 
-NODE_NAME, DEFAULT_NAMESPACE = "depth_completion", "/edrnet"
+NODE_NAME = "depth_completion"
 
 Section = tuple[str, dict[str, Any]]  # a node's name or a pattern, and its parameters
 

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from edrnet_core.constants import DEFAULT_NAMESPACE
 from edrnet_core.errors import EdrnetError
 from edrnet_core.files import expand_home
-from edrnet_core.parameter_files import DEFAULT_NAMESPACE, camera_namespaces, is_for_other_nodes, node_parameters
+from edrnet_core.parameter_files import camera_namespaces, is_for_other_nodes, node_parameters
 from edrnet_core.settings import LIDAR_NAMES
 
 RESPAWN_DELAY = 2.0  # seconds

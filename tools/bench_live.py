@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from argparse import ArgumentParser
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -55,6 +55,7 @@ LOADS = {
     "every image": Load(MID_360, image_rate=30, trigger="image"),
     "2 LiDARs": Load(SyntheticRobot(lidars=2)),
     "4 cameras": Load(SyntheticRobot((640, 480), 30_000, beams=16, cameras=4)),
+    "4 large cameras": Load(replace(MID_360, cameras=4, lidars=2)),
 }
 
 

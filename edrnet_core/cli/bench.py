@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from copy import copy
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -55,8 +55,11 @@ def run(arguments: Namespace) -> None:
         }
         pairs = partial(SyntheticRobot(points=arguments.scan, **options).pairs, settings)
     completer = completer_for(settings)
-    stages = bench.time_stages(pairs(), completer, settings, arguments.frames)
-    baseline = bench.time_stages(pairs(), baseline_for(settings), settings, arguments.frames)
+    timing = bench.time_stages(pairs(), completer, settings, arguments.frames)
+    stages, baseline = (
+        timing.stages,
+        bench.time_stages(pairs(), baseline_for(settings), settings, arguments.frames).stages,
+    )
     pipeline, pair = next(pairs())
     first = pipeline.observe(pair)
     assert first.frame
@@ -71,10 +74,22 @@ def run(arguments: Namespace) -> None:
     rows = [[name, *times.values(), baseline[name]["median_ms"]] for name, times in stages.items()]
     common.report(
         arguments,
-        {**context, "stages": stages, CLASSICAL: baseline, "rate_hz": rate, "peak_memory_mb": memory},
+        {**context, **asdict(timing), CLASSICAL: baseline, "rate_hz": rate, "peak_memory_mb": memory},
         *context.values(),
         common.table(["stage", "median ms", "p99 ms", "classical ms"], rows),
+        _against_ip_basic(timing),
         f"{rate:.1f} Hz, at most {memory:.0f} MB",
+    )
+
+
+def _against_ip_basic(timing: bench.Timing) -> str:
+    fill = timing.ip_basic["median_ms"]
+    complete, total, host = (
+        each["median_ms"] / fill for each in (timing.stages["complete"], timing.stages["total"], timing.outside_network)
+    )
+    return (
+        f"IP-Basic's fill takes {fill:.1f} ms. Completing takes {complete:.2f} times that, the total {total:.2f}, "
+        f"and all but the network {host:.2f}."
     )
 
 

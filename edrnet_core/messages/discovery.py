@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Mapping
 
+from edrnet_core.constants import DEFAULT_NAMESPACE
 from edrnet_core.errors import EdrnetError
 from edrnet_core.messages.topics import (
-    OUTPUT_NAMESPACE,
     OUTPUTS,
     TRANSPORTS,
     base_topic,
@@ -41,7 +41,7 @@ class Topics:
 
     def __init__(self, kinds: Mapping[str, str], place: str, is_depth: Callable[[str], bool] = is_named_depth) -> None:
         marker = "depth/confidence"
-        namespaces = {OUTPUT_NAMESPACE, *(name.removesuffix(marker) for name in kinds if name.endswith(marker))}
+        namespaces = {f"{DEFAULT_NAMESPACE}/", *(name.removesuffix(marker) for name in kinds if name.endswith(marker))}
         outputs = {namespace + topic for namespace in namespaces for topic in OUTPUTS}
         self._kinds = {name: standard_kind(kind) for name, kind in sorted(kinds.items()) if name not in outputs}
         self._place, self._is_depth = place, is_depth

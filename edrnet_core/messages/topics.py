@@ -5,8 +5,6 @@ from collections.abc import Callable
 
 from edrnet_core.messages.types import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, POINT_CLOUD, Role
 
-OUTPUT_NAMESPACE = "/edrnet/"
-
 # In the order of publishing: what a robot steers by goes first.
 OUTPUTS = {
     "obstacles": POINT_CLOUD,

@@ -68,6 +68,11 @@ class Completer:
         return self._runner.description if self._runner else "OpenCV on the CPU"
 
     @property
+    def inference_seconds(self) -> float:
+        """How long the back end took for the last frame."""
+        return self._runner.inference_seconds if self._runner else 0.0
+
+    @property
     def gives_every_pixel(self) -> bool:
         """With a `min_confidence` of 0, the whole image is completed and valid."""
         return self._min_confidence == 0
@@ -117,7 +122,7 @@ class Completer:
         valid = confidence >= self._min_confidence
         if not (every_pixel or learned):
             valid &= validity.plausible(depth, pixels)
-        restored, disputed = restore_points(depth, pixels, sparse.take(pixels))
+        restored, disputed = restore_points(depth, pixels, sparse.ravel()[pixels])
         valid.put(restored, True)
         confidence.put(disputed, _DISPUTED_CONFIDENCE)
         return Completion(full["depth"], full["confidence"], crop.extend(valid.view(np.uint8), repeat=False).view(bool))
@@ -158,7 +163,7 @@ def baseline_for(settings: Settings) -> Completer:
 def _measured_pixels(sparse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The flat indices of the pixels that have a depth, and those depths as float32 metres."""
     pixels = np.flatnonzero(sparse > 0)
-    metres = sparse.take(pixels).astype(np.float64)
+    metres = sparse.ravel()[pixels].astype(np.float64)
     if not (finite := metres < np.inf).any():
         raise EdrnetError("The sparse depth has no point at all. Check the projection: depth must be above 0.")
     return pixels[finite], metres[finite].clip(*DEPTH_RANGE).astype(np.float32)
@@ -170,7 +175,7 @@ def restore_points(depth: np.ndarray, pixels: np.ndarray, measured: np.ndarray) 
     Points far behind the completed surface are skipped: they are occluded from the camera's viewpoint.
     Returns the pixels that were written, and those of them whose depth changed by more than the tolerance.
     """
-    ratio = measured / depth.take(pixels)
+    ratio = measured / depth.ravel()[pixels]
     seen = ratio < _OCCLUDED_RATIO
     depth.put(pixels[seen], measured[seen])
     return pixels[seen], pixels[seen & (np.abs(ratio - 1) > CONFIDENCE_TOLERANCE)]

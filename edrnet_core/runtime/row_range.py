@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edrnet_core.runtime.preprocess import SIZE_MULTIPLE
+from edrnet_core.runtime.preprocess import SIZE_MULTIPLE, padded_size
 
 MARGIN = 2  # rows beyond the outermost returns that can still be valid
 MAX_HEIGHTS = 6  # distinct heights for one image size; OpenVINO keeps about 15 MB of kernels for each
@@ -38,7 +38,23 @@ class RowRange:
     def rows(self) -> slice:
         return slice(self.top, self.bottom)
 
+    @property
+    def overhang(self) -> int:
+        """The rows of the range's grid that lie above the image."""
+        return (self.top - self.bottom) % SIZE_MULTIPLE
+
+    def pad(self, array: np.ndarray, repeat: bool) -> np.ndarray:
+        """Pad an array of these rows to a network's input: by the `overhang` at the top, and then as `prepare` does."""
+        rows, columns = self.overhang + len(array), array.shape[1]
+        height, width = padded_size(rows, columns)
+        if array.shape[:2] == (height, width):
+            return array
+        return cv2.copyMakeBorder(array, self.overhang, height - rows, 0, width - columns, _border(repeat))
+
     def extend(self, array: np.ndarray, repeat: bool) -> np.ndarray:
         """Pad an array of these rows to the image's height, by repeating its edge rows or with zeros."""
-        border = cv2.BORDER_REPLICATE if repeat else cv2.BORDER_CONSTANT
-        return cv2.copyMakeBorder(array, self.top, self.height - self.bottom, 0, 0, border)
+        return cv2.copyMakeBorder(array, self.top, self.height - self.bottom, 0, 0, _border(repeat))
+
+
+def _border(repeat: bool) -> int:
+    return cv2.BORDER_REPLICATE if repeat else cv2.BORDER_CONSTANT

@@ -2,16 +2,16 @@
 
 import logging
 import threading
+import time
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from edrnet_core.errors import EdrnetError, one_line
 from edrnet_core.runtime import hardware
 from edrnet_core.runtime.backend import Backend, BackendError
 from edrnet_core.runtime.model_file import ModelFile
-from edrnet_core.runtime.preprocess import SIZE_MULTIPLE, Tensors, prepare
+from edrnet_core.runtime.preprocess import Tensors, prepare
 from edrnet_core.runtime.probes import probe_frame
 from edrnet_core.runtime.row_range import RowRange
 from edrnet_core.settings import Settings
@@ -81,6 +81,7 @@ class ModelRunner:
         self.manifest = model.manifest
         self._options = [_Option(name) for name in _backend_names(model, settings.backend)]
         self._lock = threading.Lock()
+        self.inference_seconds = 0.0  # of the last frame
         if not any(self._open(option) for option in self._options):
             raise BackendError(self._options[-1].failure)
 
@@ -105,15 +106,14 @@ class ModelRunner:
 
     def __call__(self, rgb: np.ndarray, sparse: np.ndarray, row_range: RowRange) -> Tensors:
         """From the rows of `row_range`, new full-size float32 (H, W) maps: "depth" and perhaps "confidence"."""
-        rows, width = sparse.shape
-        image_height, padding = (row_range.height, -rows % SIZE_MULTIPLE) if self.manifest.scale_free else (0, 0)
-        if padding:  # the range was cut off at the top of the image: pad it back to its grid
-            rgb = cv2.copyMakeBorder(rgb, padding, 0, 0, 0, cv2.BORDER_REPLICATE)
-            sparse = cv2.copyMakeBorder(sparse, padding, 0, 0, 0, cv2.BORDER_CONSTANT)
+        (rows, width), image_height, top = sparse.shape, 0, 0
+        if self.manifest.scale_free:
+            image_height, top = row_range.height, row_range.overhang
+            rgb, sparse = row_range.pad(rgb, repeat=True), row_range.pad(sparse, repeat=False)
         inputs = prepare(rgb, sparse, self.manifest.inputs)
         with self._lock:
             return {
-                name: row_range.extend(output[0, 0, padding : padding + rows, :width], repeat=name == "depth")
+                name: row_range.extend(output[0, 0, top : top + rows, :width], repeat=name == "depth")
                 for name, output in self._infer(inputs, image_height).items()
             }
 
@@ -123,12 +123,13 @@ class ModelRunner:
         for option in self._options:
             if not (backend := self._open(option)):
                 continue
+            started = time.perf_counter()
             try:
                 outputs = _checked_inference(option.name, backend, inputs, image_height)
             except BackendError as error:
                 failures.append((option, error))
                 continue
-            option.bad_frames = 0
+            option.bad_frames, self.inference_seconds = 0, time.perf_counter() - started
             for failed, reason in failures:
                 self._count_failure(failed, reason)
             return outputs

@@ -86,6 +86,8 @@ def test_bench_reports_every_stage_beside_classical(edrnet, tmp_path, recorded):
     source = [make_bag(tmp_path / "bag", rig_records())] if recorded else ["--size", "320x240"]
     report = json.loads(edrnet("bench", *source, "--frames", 3, "--json"))
     assert report["frame"].startswith("320×240")
+    assert 0 < report["outside_network"]["median_ms"] < report["stages"]["total"]["median_ms"]
+    assert report["ip_basic"]["median_ms"] > 0
     assert (
         {"complete", "obstacles", "depth image", "coloured cloud", "total"}
         <= report["stages"].keys()
