@@ -78,8 +78,7 @@ class GpuReport:
                 outputs = zip(map(backend.infer, inputs), expected, strict=True)
                 worst = worst_difference((ours[name], theirs[name]) for ours, theirs in outputs for name in ours)
                 median, tail = _time(backend.infer, inputs, seconds)
-                precision = next(each for each in TOLERANCES if each in backend.description)  # FP16 may have failed
-                difference = worst if math.isfinite(worst) else None
+                precision, difference = backend.precision, worst if math.isfinite(worst) else None
                 self.runs.append(Run(network, kind, precision, backend.description, median, tail, difference))
                 if not self.runs[-1].agrees:
                     raise BackendError(f"In {precision} it differs from FP32 by over {TOLERANCES[precision]:.1%}.")

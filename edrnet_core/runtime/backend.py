@@ -14,6 +14,7 @@ class BackendError(EdrnetError):
 
 class Backend(Protocol):
     description: str
+    precision: str  # of the convolutions: "INT8", "FP16" or "FP32"
 
     def infer(self, inputs: Tensors, image_height: int = 0) -> Tensors:
         """The model's outputs, float32 (1, 1, H, W). The next call may overwrite them.

@@ -8,6 +8,8 @@ from edrnet_core.runtime.preprocess import Tensors
 
 
 class TorchBackend:
+    precision = "FP32"
+
     def __init__(self, model: ModelFile, threads: int, device: str = "") -> None:
         self._device = device or ("cuda" if torch.cuda.is_available() else "cpu")
         self._network = restore(model).to(self._device)

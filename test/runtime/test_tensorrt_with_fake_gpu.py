@@ -90,6 +90,16 @@ def test_one_engine_serves_every_row_range_of_an_image(builds, reference):
     assert builds == ["fp32"]
 
 
+def test_cameras_of_two_sizes_keep_their_engines(builds, monkeypatch):
+    on_tensorrt, frames = Completer(backend="tensorrt"), [FRAME, probe_frame(96, 64)]
+    first = [on_tensorrt.complete(*frame).depth for frame in frames]
+    monkeypatch.setattr(cache, "load", lambda path: pytest.fail("an engine was loaded again"))
+    assert all(
+        np.array_equal(on_tensorrt.complete(*frame).depth, depth) for frame, depth in zip(frames, first, strict=True)
+    )
+    assert builds == ["fp16", "fp16"]
+
+
 def test_a_shape_that_the_engine_refuses_is_an_error(monkeypatch):
     monkeypatch.setenv("FAKE_GPU", "wrong-shape")
     model = ModelFile.load("edrnet-rt")

@@ -1,4 +1,4 @@
-"""A graph compiled for each image size."""
+"""A graph compiled for each size of input."""
 
 import platform
 from functools import lru_cache
@@ -10,6 +10,8 @@ from edrnet_core.runtime.backend import MAX_SIZES, BackendError
 from edrnet_core.runtime.model_file import Ranges
 from edrnet_core.runtime.openvino.int8 import quantise
 from edrnet_core.runtime.preprocess import Tensors, input_shapes, padded_size_of
+
+MAX_SHAPES = 2 * MAX_SIZES  # a camera mostly has one or two heights of the row range
 
 
 class OpenVinoBackend:
@@ -25,33 +27,30 @@ class OpenVinoBackend:
         passes = Manager()
         passes.register_pass(ConstantFolding())  # most nodes go, which shortens every later step
         passes.run_passes(self._model)
-        precision = "FP32"
+        self.precision = "FP32"
         if int8_ranges and platform.machine() == "x86_64":
             try:
                 quantise(self._model, int8_ranges)
             except KeyError as error:
                 raise BackendError(f"The manifest's int8_ranges lack {error}. Export the model again.") from error
-            precision = "INT8"
+            self.precision = "INT8"
         self._options = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_NUM_THREADS": threads,
             "INFERENCE_PRECISION_HINT": "f32",  # the default may be BF16 or FP16, too coarse for metric depth
             "ENABLE_CPU_PINNING": False,  # the robot's other nodes share these cores
         }
-        self._request_for = lru_cache(MAX_SIZES)(self._compile)
-        self.description = f"openvino {ov.__version__.partition('-')[0]} on the CPU, {precision}"
+        self._request_for = lru_cache(MAX_SHAPES)(self._compile)
+        self.description = f"openvino {ov.__version__.partition('-')[0]} on the CPU, {self.precision}"
 
-    def _compile(self, names: tuple[str, ...], heights: tuple[int, int], width: int) -> ov.InferRequest:
-        """The narrower the range of shapes that it is compiled for, the faster a graph runs."""
+    def _compile(self, names: tuple[str, ...], height: int, width: int) -> ov.InferRequest:
+        """OpenVINO fuses element-wise operators only for fixed shapes, which makes the graph a sixth faster."""
         if missing := {port.any_name for port in self._model.inputs} - set(names):
             raise BackendError(f"The manifest's inputs lack {sorted(missing)}. Export the model again.")
-        least, most = (input_shapes(names, rows, width) for rows in heights)
-        self._model.reshape({name: list(zip(least[name], most[name], strict=True)) for name in names})
+        self._model.reshape({name: list(shape) for name, shape in input_shapes(names, height, width).items()})
         return self._core.compile_model(self._model, "CPU", self._options).create_infer_request()
 
     def infer(self, inputs: Tensors, image_height: int = 0) -> Tensors:
-        height, width = padded_size_of(inputs)
-        heights = (1, image_height) if image_height else (height, height)
-        request = self._request_for(tuple(inputs), heights, width)
+        request = self._request_for(tuple(inputs), *padded_size_of(inputs))
         results = request.infer(inputs, share_inputs=True, share_outputs=True)
         return {name: results[index] for index, name in enumerate(self._outputs)}

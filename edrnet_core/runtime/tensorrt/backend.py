@@ -18,6 +18,7 @@ class TensorRtBackend:
     def __init__(self, model: ModelFile, only_fp32: bool = False) -> None:
         self._model, self._precisions = model, ("fp32",) if only_fp32 else cache.PRECISIONS
         self._platform = self.description = f"tensorrt {library.tensorrt().__version__} on {library.gpu_name()}"
+        self.precision = self._precisions[0].upper()  # until an engine is loaded
         self._engine_for = lru_cache(MAX_SIZES)(lambda size: self._cached(size) or self._built(size))
         self._failures: dict[tuple[int, int], BackendError] = {}
 
@@ -31,7 +32,8 @@ class TensorRtBackend:
                 with contextlib.suppress(BackendError):  # this TensorRT cannot load it, so it is built again
                     engine = Engine(serialised, self._model.manifest, size)
                     graph = ", CUDA graph" if engine.uses_graph else ""
-                    self.description = f"{self._platform}, {precision.upper()}{graph}"
+                    self.precision = precision.upper()
+                    self.description = f"{self._platform}, {self.precision}{graph}"
                     return engine
         return None
 

@@ -11,7 +11,7 @@ from edrnet_core.runtime.tensorrt import library
 
 PRECISIONS = ("fp16", "fp32")  # in order of preference
 
-_RECIPE_VERSION = 2  # increase this when the build changes, so that older engines are not used
+_RECIPE_VERSION = 3  # increase this when the build changes, so that older engines are not used
 _CHECKSUM_BYTES = 32
 
 

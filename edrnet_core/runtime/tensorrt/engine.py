@@ -39,11 +39,9 @@ class Engine:
         self._graph = self._capture()
 
     def infer(self, inputs: Tensors) -> Tensors:
-        """Inputs with fewer rows than the engine's are padded at the top: with no points, or with their first row."""
+        """Inputs with fewer rows than the engine's are padded at the top."""
         for name, tensor in inputs.items():
-            axis = row_axis(name)
-            above, below = np.split(self._host[name], [-tensor.shape[axis]], axis)
-            above[:], below[:] = 0 if name == "sparse" else tensor.take([0], axis), tensor
+            copy_to_bottom(name, tensor, self._host[name])
         if self._graph is None:
             self._enqueue()
         else:
@@ -96,6 +94,13 @@ class Engine:
             return None
         self._resources.callback(self._cudart.cudaGraphExecDestroy, executable)
         return executable
+
+
+def copy_to_bottom(name: str, tensor: np.ndarray, target: np.ndarray) -> None:
+    """The rows of `target` above it get no points or, for an image, its first row."""
+    axis = row_axis(name)
+    above, below = np.split(target, [-tensor.shape[axis]], axis)
+    above[:], below[:] = 0 if name == "sparse" else tensor.take([0], axis), tensor
 
 
 def _require(accepted: bool, what: str) -> None:

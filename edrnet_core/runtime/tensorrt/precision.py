@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 FULL, HALF = TensorProto.FLOAT, TensorProto.FLOAT16
 
@@ -23,16 +24,25 @@ def to_half(graph: bytes, scopes: Sequence[str]) -> bytes:
     metric = set(_METRIC_INPUTS)  # and what the scopes make of them before the first convolution
     nodes: list[onnx.NodeProto] = []
     casts: dict[str, str] = {}
+    weights = {weight.name: weight for weight in body.initializer}
 
     def as_type(name: str, wanted: int) -> str:
         if types.get(name) not in (FULL, HALF) or types[name] == wanted:
             return name
         if name not in casts:
-            casts[name] = f"{name}/cast"
-            nodes.append(helper.make_node("Cast", [name], [casts[name]], name=casts[name], to=wanted))
+            cast = casts[name] = f"{name}/cast"
+            if name in weights:  # behind a Cast they would be a tensor, for which TensorRT has fewer kernels
+                weights[cast] = numpy_helper.from_array(numpy_helper.to_array(weights[name]).astype(np.float16), cast)
+            else:
+                nodes.append(helper.make_node("Cast", [name], [cast], name=cast, to=wanted))
         return casts[name]
 
     for node in body.node:
+        if node.op_type == "Identity" and node.input[0] in weights:  # the exporter stores equal weights once
+            weights[node.output[0]] = numpy_helper.from_array(
+                numpy_helper.to_array(weights[node.input[0]]), node.output[0]
+            )
+            continue
         follows = node.op_type in _FOLLOWERS and any(types.get(name) == HALF for name in node.input)
         eligible = node.name.startswith(tuple(scopes)) and outputs.isdisjoint(node.output)
         if eligible and not metric.isdisjoint(node.input):
@@ -44,6 +54,8 @@ def to_half(graph: bytes, scopes: Sequence[str]) -> bytes:
         types |= dict.fromkeys(node.output if half else (), HALF)
         nodes.append(node)
 
-    converted = helper.make_graph(nodes, body.name, body.input, body.output, body.initializer)
+    used = {name for node in nodes for name in node.input}
+    initializers = [weight for name, weight in weights.items() if name in used]
+    converted = helper.make_graph(nodes, body.name, body.input, body.output, initializers)
     model.graph.CopyFrom(converted)
     return model.SerializeToString()

@@ -10,12 +10,15 @@ import tempfile
 import threading
 from pathlib import Path
 
+import numpy as np
+
 from edrnet_core.runtime.backend import BackendError
 from edrnet_core.runtime.model_file import ModelFile
+from edrnet_core.runtime.preprocess import Tensors, dtype_of, input_shapes, padded_size_of
 from edrnet_core.runtime.probes import TOLERANCES, disagreement
 from edrnet_core.runtime.tensorrt import cache
 from edrnet_core.runtime.tensorrt.builder import build_engine
-from edrnet_core.runtime.tensorrt.engine import Engine
+from edrnet_core.runtime.tensorrt.engine import Engine, copy_to_bottom
 
 
 def build_in_subprocess(model: ModelFile, size: tuple[int, int], precision: str) -> None:
@@ -40,7 +43,17 @@ def build_and_verify(model: ModelFile, size: tuple[int, int], precision: str) ->
     serialised = build_engine(model, size, precision)
     reference = OpenVinoBackend(model.graph, threads=0)
     engine = Engine(serialised, model.manifest, size)
-    difference = disagreement(engine.infer, reference.infer, model.manifest.inputs, size)
+    names, (height, width) = model.manifest.inputs, size
+
+    def padded_reference(inputs: Tensors) -> Tensors:
+        padded = {name: np.empty(shape, dtype_of(name)) for name, shape in input_shapes(names, *size).items()}
+        for name, tensor in inputs.items():
+            copy_to_bottom(name, tensor, padded[name])
+        rows, _ = padded_size_of(inputs)
+        return {name: output[:, :, -rows:] for name, output in reference.infer(padded).items()}
+
+    heights = (height, height // 3) if model.manifest.scale_free else (height,)  # the whole image, and a row range
+    difference = max(disagreement(engine.infer, padded_reference, names, (rows, width)) for rows in heights)
     if difference > TOLERANCES[precision.upper()]:
         raise BackendError(
             f"The {precision} engine differs from the FP32 reference by {difference:.1%}, so it is not trusted. "
