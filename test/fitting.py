@@ -19,6 +19,7 @@ def fit(name, config, steps, size=(128, 128), rate=0.01):
         [Sample(rgb, sparse, truth), Sample(rgb[:, ::-1], sparse[:, ::-1] / 2, truth[:, ::-1] / 2)], network.inputs
     )
     optimizer, errors, untouched = torch.optim.Adam(network.parameters(), rate), [], dict(network.named_parameters())
+    untouched = {key: value for key, value in untouched.items() if value.requires_grad}
     for _ in range(steps):
         optimizer.zero_grad()
         outputs = network(batch)

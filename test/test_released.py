@@ -56,10 +56,11 @@ def test_released_weights_load_and_export(edrnet, tmp_path, source):
     assert_gives_the_released_result(tmp_path / "new.edrnet", "openvino")
 
 
-def test_a_released_run_resumes(edrnet, tmp_path):
+@pytest.mark.parametrize("name", ["edrnet-rt", "edrnet-rt-v1"])
+def test_a_released_run_resumes(edrnet, tmp_path, name):
     require("torch")
     shutil.copy(CHECKPOINT, tmp_path / "last.ckpt")
-    report = json.loads(edrnet("train", FIXTURES / "recipe.yaml", "-o", tmp_path, "--json"))
+    report = json.loads(edrnet("train", FIXTURES / "recipe.yaml", "-o", tmp_path, "--set", f"model={name}", "--json"))
     assert ModelFile.load(report["model"]).manifest.training["step"] == 252
     depth = Completer(report["model"], precision="fp32").complete(FRAME["rgb"], FRAME["sparse"]).depth
     assert np.median(np.abs(depth / FRAME["depth"] - 1)) < 1e-3, "two small steps on from the stored weights"

@@ -56,14 +56,18 @@ class Outcome:
     pictures: list[Path]
 
 
+def interrupted_run(folder: Path) -> ModelFile | None:
+    return ModelFile.load(folder / LAST) if (folder / LAST).exists() else None
+
+
 def read_recordings(
-    paths: Sequence[Path], topics: Sequence[str | None], settings: Settings, budget: Budget, folder: Path
+    paths: Sequence[Path], topics: Sequence[str | None], settings: Settings, budget: Budget, resumed: ModelFile | None
 ) -> list[AdaptationData]:
     """Refuses any that is too short or fails `doctor`. A resumed run reads the same frames again."""
     if len(paths) > MAX_RECORDINGS:
         raise EdrnetError(f"There are more than {MAX_RECORDINGS} recordings. Give a split bag's folder, not its files.")
     completer, data = completer_for(settings), []
-    stored = ModelFile.load(folder / LAST).manifest.training if (folder / LAST).exists() else {}
+    stored = resumed.manifest.training if resumed else {}
     most = max(min(int(FRAMES_A_MINUTE * budget.seconds / 60), MAX_FRAMES) // len(paths), 3 * MIN_FRAMES // 2)
     with ExitStack() as stack:
         recordings = [Inputs.find(stack.enter_context(open_recording(path)), *topics) for path in paths]
@@ -93,12 +97,14 @@ def write_labels(data: Sequence[AdaptationData], folder: Path) -> None:
                     write_sample(folder / split, f"{number:02}_{index:06}", sample)
 
 
-def adapt(data: Sequence[AdaptationData], settings: Settings, budget: Budget, folder: Path) -> Outcome:
+def adapt(
+    data: Sequence[AdaptationData], settings: Settings, budget: Budget, folder: Path, resumed: ModelFile | None
+) -> Outcome:
     """Leaves the checkpoint, the pictures and the `CANDIDATE` model in `folder`."""
     base, training = ModelFile.load(settings.model), [example for each in data for example in each.training]
     description = repr([[each.stamp for each in training], replace(settings, threads=0)])
     identity = zlib.crc32(description.encode(), zlib.crc32(base.weights))
-    if (folder / LAST).exists() and ModelFile.load(folder / LAST).manifest.training.get("identity") != identity:
+    if resumed and resumed.manifest.training.get("identity") != identity:
         raise EdrnetError(
             f"{folder} holds an interrupted run with other recordings or settings. Give it those, or delete it."
         )
@@ -111,7 +117,7 @@ def adapt(data: Sequence[AdaptationData], settings: Settings, budget: Budget, fo
     deadline = budget.start + budget.seconds - reserved
 
     with join_world() as world:
-        tuner = Tuner(base, recipe_for(base, training, budget.seconds), world, folder / LAST, run_info)
+        tuner = Tuner(base, resumed, recipe_for(base, training, budget.seconds), world, folder / LAST, run_info)
         tuner.run(training, deadline, settings.threads or cpu_count())
     if not tuner.step:
         raise EdrnetError("The time ran out before training could start. Give more --minutes.")

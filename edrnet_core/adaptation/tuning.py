@@ -62,18 +62,23 @@ class Mixture:
 
 
 class Tuner(Learner):
-    """Continues from `checkpoint` if there is one. `run_info` identify the run, and are stored with it."""
+    """Continues from `resumed` if it is given, and saves to `checkpoint` with the `run_info` that identify the run."""
 
     def __init__(
-        self, base: ModelFile, recipe: Recipe, world: World, checkpoint: Path, run_info: dict[str, Any]
+        self,
+        base: ModelFile,
+        resumed: ModelFile | None,
+        recipe: Recipe,
+        world: World,
+        checkpoint: Path,
+        run_info: dict[str, Any],
     ) -> None:
         super().__init__(recipe, world)
         self._checkpoint, self._run_info, self.seconds = checkpoint, run_info, 0.0
         self._trained_for = base.manifest.trained_for
-        if checkpoint.exists():
-            stored = ModelFile.load(checkpoint)
-            checkpoints.resume(stored, self.network, self.optimizer)
-            self.step, self.seconds = (stored.manifest.training[key] for key in ("step", "seconds"))
+        if resumed:
+            checkpoints.resume(resumed, self.network, self.optimizer)
+            self.step, self.seconds = (resumed.manifest.training[key] for key in ("step", "seconds"))
         else:
             self.network.load_state_dict(restore(base).state_dict())
 
@@ -100,7 +105,7 @@ class Tuner(Learner):
     def capture(self, optimizer: torch.optim.Optimizer | None = None) -> ModelFile:
         training = {"recipe": self.recipe.essentials(), "step": self.step, "seconds": self.seconds, **self._run_info}
         metadata: dict[str, Any] = {"trained_for": self._trained_for, "licence": self.recipe.licence}
-        return checkpoints.capture(self.recipe.model, self.network, optimizer, training=training, **metadata)
+        return checkpoints.capture(self.network, optimizer, training=training, **metadata)
 
     def _diverged(self, what: str, step: int) -> Diverged:
         return Diverged(f"The {what} is not finite at step {step}. Delete {self._checkpoint}, and try another --model.")

@@ -52,15 +52,16 @@ def run(arguments: Namespace) -> None:
             raise EdrnetError("--labels names the model, or lies in its report. Choose another folder.")
         labels_output.check()
 
-    from edrnet_core.adaptation.run import CANDIDATE, Budget, adapt, read_recordings, write_labels
+    from edrnet_core.adaptation.run import CANDIDATE, Budget, adapt, interrupted_run, read_recordings, write_labels
     from edrnet_core.training.checkpoints import LAST
 
     budget = Budget(start, 60 * arguments.minutes * (1 - LABELLING_FRACTION if labels else 1))
     topics = arguments.image, arguments.points, arguments.odom
     try:
-        data = read_recordings(arguments.input, topics, settings, budget, folder)
+        resumed = interrupted_run(folder)
+        data = read_recordings(arguments.input, topics, settings, budget, resumed)
         report_output.clear()
-        outcome = adapt(data, settings, budget, folder)
+        outcome = adapt(data, settings, budget, folder, resumed)
         report_output.write_manifest(folder, outcome.pictures)
         if labels:
             with labels_output.write() as draft:

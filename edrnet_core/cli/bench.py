@@ -56,10 +56,8 @@ def run(arguments: Namespace) -> None:
         pairs = partial(SyntheticRobot(points=arguments.scan, **options).pairs, settings)
     completer = completer_for(settings)
     timing = bench.time_stages(pairs(), completer, settings, arguments.frames)
-    stages, baseline = (
-        timing.stages,
-        bench.time_stages(pairs(), baseline_for(settings), settings, arguments.frames).stages,
-    )
+    stages = timing.stages
+    baseline = bench.time_stages(pairs(), baseline_for(settings), settings, arguments.frames).stages
     pipeline, pair = next(pairs())
     first = pipeline.observe(pair)
     assert first.frame
@@ -88,8 +86,8 @@ def _against_ip_basic(timing: bench.Timing) -> str:
         each["median_ms"] / fill for each in (timing.stages["complete"], timing.stages["total"], timing.outside_network)
     )
     return (
-        f"IP-Basic's fill takes {fill:.1f} ms. Completing takes {complete:.2f} times that, the total {total:.2f}, "
-        f"and all but the network {host:.2f}."
+        f"IP-Basic takes {fill:.1f} ms. Relative to that: completion {complete:.2f}×, the total {total:.2f}×, "
+        f"the total without the network {host:.2f}×."
     )
 
 

@@ -3,7 +3,6 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from edrnet_core.cli import common
-from edrnet_core.datasets import kitti
 from edrnet_core.runtime.model_file import CLASSICAL, SHIPPED, ModelFile
 
 
@@ -30,13 +29,13 @@ def _describe(arguments: Namespace) -> None:
 
 
 def _list_networks(arguments: Namespace) -> None:
-    from edrnet_core.models.cost import REPORTED, cost
+    from edrnet_core.models.cost import SIZES, size_of
     from edrnet_core.models.registry import names
 
     content, rows = {}, []
-    for name in dict.fromkeys([*REPORTED, *names()]):
-        parameters, gmac = cost(name, kitti.HEIGHT, kitti.WIDTH)
-        paper_parameters, paper_gmac = REPORTED.get(name) or (None, None)
+    for name in dict.fromkeys([*SIZES, *names()]):
+        (parameters, gmac), reported = size_of(name)
+        paper_parameters, paper_gmac = reported or (None, None)
         content[name] = {"parameters_m": parameters, "paper_parameters_m": paper_parameters}
         content[name] |= {"gmac": gmac, "paper_gmac": paper_gmac}
         shipped = "yes" if name in SHIPPED else ""

@@ -11,7 +11,7 @@ _NEAREST, _FARTHEST = 0.35, 1.0  # metres at which such a thing may be
 _MIN_WIDTH = 0.15  # metres: a leg
 _MIN_WEDGE, _MAX_WEDGE = 10, 100  # degrees: a leg, rather than a post; and a person, rather than the field's end
 _OVERHANG = 0.12  # metres by which it may reach beyond its wedge, where it blocks only some rings
-_MIN_RETURNS, _SAMPLED_RETURNS = 600, 40_000
+_MIN_RETURNS, _LARGE_SCAN = 600, 300_000
 _MAX_BASELINE = 1.0  # metres; farther apart, what blocks the LiDAR says little about the camera
 
 
@@ -24,7 +24,7 @@ def blind_columns(points: np.ndarray, lidar_origin: np.ndarray | None, camera: P
     if lidar_origin is None or not 0.01 < np.linalg.norm(lidar_origin) < _MAX_BASELINE or len(points) < _MIN_RETURNS:
         return blind
     origin_x, _, origin_z = lidar_origin.astype(np.float32)
-    x, _, z = points[:: max(len(points) // _SAMPLED_RETURNS | 1, 3)].T  # an odd stride meets every ring
+    x, _, z = points[:: 3 if len(points) < _LARGE_SCAN else 13].T  # a prime, so that no ring is skipped
     for start, stop in _wedges(x - origin_x, z - origin_z):
         ranges = np.linspace(max(_NEAREST, _MIN_WIDTH / (stop - start)), _FARTHEST, 6)
         bearings = np.linspace(start - _OVERHANG / ranges, stop + _OVERHANG / ranges, 9)

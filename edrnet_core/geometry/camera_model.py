@@ -11,7 +11,7 @@ from edrnet_core.errors import EdrnetError
 from edrnet_core.geometry.pinhole import Pinhole
 
 MAX_SIDE = 32_000  # pixels; OpenCV remaps with 16-bit coordinates
-MAX_BASELINE = 10.0  # metres
+MAX_STEREO_BASELINE = 10.0  # metres
 IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 _COEFFICIENT_COUNTS = {"plumb_bob": (4, 5, 8, 12, 14), "rational_polynomial": (4, 5, 8, 12, 14), "equidistant": (4,)}
 
@@ -94,7 +94,7 @@ class CameraModel:
                 cause = f"the focal lengths are {camera.fx:g} and {camera.fy:g}. Give them in pixels"
             elif is_outside or max(x, y) < 0.7 or min(x, y) > 1.4:
                 cause = f"the principal point is at ({camera.cx:g}, {camera.cy:g}). Calibrate at this resolution"
-            elif name == "P" and abs(self.translation[0]) > MAX_BASELINE:
+            elif name == "P" and abs(self.translation[0]) > MAX_STEREO_BASELINE:
                 cause = f"the stereo baseline is {abs(self.translation[0]):g} m. Give it in metres"
             else:
                 continue

@@ -91,14 +91,14 @@ class NewestScan:
 
         # Between new points, a conflict may be a thin thing that they missed. Beside one, it is evidence of a change.
         is_beside = distance <= max(_BESIDE * gap, 1)
-        evidence = self._count(cells, is_beside | is_gone)
-        changed = self._regions(self._count(cells, (is_beside & in_conflict) | is_gone), evidence, _SOME)
+        checked_points = self._count(cells, is_beside | is_gone)
+        changed = self._regions(self._count(cells, (is_beside & in_conflict) | is_gone), checked_points, _SOME)
 
         # At an outline that stays, as many points are nearer as are farther. At one that shifts, they are not.
         is_near = is_beside & (np.minimum(depth, new_depth) < _NEAR)
         nearer, farther = is_near & (_STEP * depth < new_depth), is_near & (depth > _STEP * new_depth)
         changed |= self._regions(
-            abs(self._count(cells, nearer) - self._count(cells, farther)), evidence, _SOME_ONE_SIDED
+            abs(self._count(cells, nearer) - self._count(cells, farther)), checked_points, _SOME_ONE_SIDED
         )
         holds = ~(changed.ravel()[cells] | is_gone | (in_conflict & (depth < _NEAR)))
 
@@ -118,9 +118,9 @@ class NewestScan:
         counts = np.bincount(cells.compress(mask), minlength=self._measured.size).astype(np.float32)
         return cv2.boxFilter(counts.reshape(self._shape), -1, _square(_WINDOW * self._gap).shape, normalize=False)
 
-    def _regions(self, conflicts: np.ndarray, evidence: np.ndarray, some: tuple[float, int]) -> np.ndarray:
+    def _regions(self, conflicts: np.ndarray, checked_points: np.ndarray, some: tuple[float, int]) -> np.ndarray:
         """bool (h, w), by hysteresis: the regions with `some` conflicts that hold a place with many."""
-        strong, weak = ((conflicts > part * evidence) & (conflicts >= least) for part, least in (_MANY, some))
+        strong, weak = ((conflicts > part * checked_points) & (conflicts >= least) for part, least in (_MANY, some))
         if not strong.any():
             return strong
         total, regions = cv2.connectedComponents(cv2.dilate(weak.view(np.uint8), _square(_MARGIN * self._gap)))

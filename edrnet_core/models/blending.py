@@ -1,4 +1,4 @@
-"""The head of `edrnet-portable` and `edrnet-small`. It blends depth candidates, and so is free of scale."""
+"""The head of `edrnet-rt`. It blends depth candidates, and so is free of scale."""
 
 from collections.abc import Sequence
 
@@ -7,34 +7,29 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from edrnet_core.models.geodesic import geodesic_mean
-from edrnet_core.models.layers import plain_conv, split_channels
+from edrnet_core.models.layers import PlanarOutputs, plain_conv
 from edrnet_core.models.network import Maps
 from edrnet_core.models.prefill import CANDIDATES, CELL, contrast, guided_candidate, neighbours
-from edrnet_core.models.propagation import NEIGHBOURS, NonLocalPropagation
 
 MAX_CORRECTION = 0.2  # relative
-STRIDES = (1, 2, 4, 8)  # of the geodesic mean, in cells; together they reach 60 pixels each way
+STRIDES = (1, 2, 4, 8, 16)  # of the geodesic mean, in cells; together they reach 124 pixels each way
 MIXING_PENALTY = 30.0  # what the confidence's logit loses, per relative depth step that a pixel straddles
-_OUTPUT_GAIN = 0.07  # starts each prediction near its default
+MAX_MIXING = 0.033  # beyond such a step, the confidence is under 0.5 whatever the network says
+_CUT_OFF_SLOPE = 300.0
 
 
 class BlendingHead(nn.Module):
-    """Blends the candidates at 1/4 scale, propagates the result up to outlines, then upsamples it.
+    """Blends the candidates at 1/4 scale, propagates the result up to outlines, then upsamples it."""
 
-    With `non_local`, EDRNet's spatial propagation runs before the upsampling.
-    """
-
-    def __init__(self, inputs: int, hidden: int, geodesic: bool = True, non_local: bool = False) -> None:
+    def __init__(self, inputs: int, hidden: int, geodesic: bool = True) -> None:
         super().__init__()
         self.geodesic = geodesic
-        self.blend = plain_conv(inputs, CANDIDATES + 3 + (4 if geodesic else 0), 1, gain=_OUTPUT_GAIN)
-        nn.init.constant_(self.blend.bias[:1], 2)  # type: ignore[index]  # start from linear interpolation
-        self.guidance = plain_conv(inputs, NEIGHBOURS + 1, 3) if non_local else None
-        self.propagate = NonLocalPropagation() if non_local else None
+        self.choice = PlanarOutputs(inputs, CANDIDATES + 1, first_bias=2)  # it starts from linear interpolation
+        self.controls = PlanarOutputs(inputs, 6 if geodesic else 2)
         self.upsample = _Upsampling(inputs, hidden)
 
     def forward(self, features: Sequence[Tensor], inputs: Maps) -> Maps:
-        choice, correction, cost, *gates = split_channels(self.blend(features[-1]), CANDIDATES + 1)
+        choice, (correction, cost, *gates) = self.choice(features[-1]), self.controls(features[-1]).split(1, 1)
         guided = guided_candidate(torch.sigmoid(2 * cost - 2) + 1e-3, inputs)
         blended = (choice.softmax(1) * torch.cat([inputs["candidates"], guided], 1)).sum(1, keepdim=True)
         inverse = blended = blended * (1 + MAX_CORRECTION * torch.tanh(0.1 * correction))
@@ -43,9 +38,6 @@ class BlendingHead(nn.Module):
             weights = torch.sigmoid(reliability - 2) * (inputs["proximity"] + 1e-3) + 1e-6
             mean = geodesic_mean(inverse, weights, torch.sigmoid(across + 1), torch.sigmoid(down + 1), STRIDES)
             inverse = inverse + torch.sigmoid(mix) * (mean - inverse)
-        if self.guidance and self.propagate:
-            guidance, confidence = self.guidance(features[-1]).split([NEIGHBOURS, 1], 1)
-            inverse = self.propagate(inverse.log(), 4 * guidance, torch.sigmoid(confidence)).exp()  # stays positive
         return self.upsample(features[-1], inverse, torch.cat([blended, inputs["candidates"][:, 1:4]], 1))
 
 
@@ -62,8 +54,8 @@ class _Upsampling(nn.Module):
     def __init__(self, inputs: int, hidden: int) -> None:
         super().__init__()
         self.from_features, self.from_depth = plain_conv(inputs, hidden, 1), plain_conv(8, hidden, 3)
-        self.mix = plain_conv(hidden, hidden, 3)
-        self.outputs = nn.ModuleList(plain_conv(hidden, CELL**2, 1, gain=_OUTPUT_GAIN) for _ in range(3))
+        self.mix = plain_conv(hidden, hidden, 1)
+        self.outputs = nn.ModuleList(PlanarOutputs(hidden, CELL**2) for _ in range(3))
         offsets = (torch.arange(CELL) + 0.5) / CELL - 0.5  # from the cell's middle, in cells
         x, y = offsets.repeat(CELL), offsets.repeat_interleave(CELL)
         sides, odds = torch.stack([x < 0, x > 0, y < 0, y > 0]), torch.stack([x, y]).abs() / (1 - x.abs() - y.abs())
@@ -76,7 +68,7 @@ class _Upsampling(nn.Module):
         contrasts = contrast(torch.cat([*around, references], 1), inverse, 0.08).detach()
         hidden = self.from_features(features) + self.from_depth(contrasts.contiguous(memory_format=torch.channels_last))
         hidden = torch.relu(self.mix(torch.relu(hidden)))
-        across, down, logits = (split_channels(layer(hidden), CELL**2)[0] for layer in self.outputs)
+        across, down, logits = (layer(hidden) for layer in self.outputs)
 
         left, right, above, below = (each - inverse for each in around)
         step_across = left * self.sides[0] + right * self.sides[1]
@@ -84,7 +76,9 @@ class _Upsampling(nn.Module):
         across = self.odds[0] * torch.exp((2 * across).clamp(max=12))
         down = self.odds[1] * torch.exp((2 * down).clamp(max=12))
         total = 1 + across + down
-        depth = 1 / (inverse + (across * step_across + down * step_down) / total)
-        mixing = (across * step_across.abs() + down * step_down.abs()) * depth / (total * total)
-        confidence = torch.sigmoid(logits - MIXING_PENALTY * mixing.detach())
+        across, down = across / total, down / total
+        depth = 1 / (inverse + across * step_across + down * step_down)
+        mixing = (across * (1 - across) * step_across.abs() + down * (1 - down) * step_down.abs()) * depth
+        cut_off = _CUT_OFF_SLOPE * (MAX_MIXING - mixing.detach())
+        confidence = torch.sigmoid(torch.minimum(logits - MIXING_PENALTY * mixing.detach(), cut_off))
         return {"depth": F.pixel_shuffle(depth, CELL), "confidence": F.pixel_shuffle(confidence, CELL)}

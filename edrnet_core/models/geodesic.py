@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from edrnet_core.models.filters import COLUMNS, ROWS, shift
+ROWS, COLUMNS = 2, 3  # axes
 
 
 def geodesic_mean(values: Tensor, weights: Tensor, across: Tensor, down: Tensor, strides: Sequence[int]) -> Tensor:
@@ -21,3 +22,12 @@ def geodesic_mean(values: Tensor, weights: Tensor, across: Tensor, down: Tensor,
             gates[axis] = ahead * shift(ahead, stride, axis)
     total, weight = sums.split([1, 1], 1)
     return total / weight
+
+
+def shift(array: Tensor, cells: int, axis: int) -> Tensor:
+    """What lies this many cells further along the axis, or 0 beyond the border.
+
+    It pads and then slices, since TensorRT's parser may refuse a negative padding.
+    """
+    padding, kept = ((0, cells), slice(cells, None)) if cells > 0 else ((-cells, 0), slice(cells))
+    return F.pad(array, padding)[..., kept] if axis == COLUMNS else F.pad(array, (0, 0, *padding))[:, :, kept]

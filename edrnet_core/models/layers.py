@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+_MAX_PLANAR = 15  # channels
+
 
 def conv_norm(
     inputs: int, outputs: int, kernel: int = 3, stride: int = 1, groups: int = 1, relu: bool = True
@@ -33,6 +35,23 @@ def split_channels(outputs: Tensor, first: int) -> list[Tensor]:
     # Flattening puts channels first in memory, where runtimes split and sum them fastest.
     parts = outputs.flatten(2).contiguous().split([first] + [1] * (int(channels) - first), 1)
     return [part.reshape(batch, int(part.shape[1]), height, width) for part in parts]
+
+
+class PlanarOutputs(nn.Module):
+    """A 1×1 convolution whose outputs start near their bias, and lie channel after channel in memory.
+
+    It is split into groups, because OpenVINO takes five times as long to reorder 16 channels or more.
+    """
+
+    def __init__(self, inputs: int, outputs: int, first_bias: float = 0.0) -> None:
+        super().__init__()
+        groups = torch.arange(outputs).chunk(-(-outputs // _MAX_PLANAR))
+        self.groups = nn.ModuleList(plain_conv(inputs, len(group), 1, gain=0.07) for group in groups)
+        nn.init.constant_(self.groups[0].bias[:1], first_bias)  # type: ignore[index,arg-type]
+
+    def forward(self, features: Tensor) -> Tensor:
+        parts = [group(features) for group in self.groups]
+        return torch.cat([split_channels(part, int(part.shape[1]))[0] for part in parts], 1)
 
 
 def upsampling(inputs: int, outputs: int, bias: bool = True) -> nn.ConvTranspose2d:

@@ -1,5 +1,8 @@
 """The structure of every network: a backbone, optionally DFU, and a head."""
 
+from __future__ import annotations
+
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +25,12 @@ class Backbone(nn.Module):
     widths: Sequence[int]  # the channels of each feature returned
     scale_free = False  # whether it is independent of the image's size and the scene's scale
     learned_validity = False  # whether its confidence alone can decide what is published
+    head_sees_metres = True  # in its convolutions, which must then stay in FP32
+
+    @property
+    def first_stage(self) -> DepthNetwork | None:
+        """A trained and frozen network, whose depth this one refines."""
+        return None
 
     def derive(self, inputs: Maps) -> Maps:
         """Fixed FP32 arithmetic on the inputs. Its results are added to them."""
@@ -42,15 +51,21 @@ class DepthNetwork(nn.Module):
     While training it may add "earlier", (B, N, H, W): estimates before the last, which are supervised too.
     """
 
-    FP16_SCOPES = ("/trunk/", "/dfu/")  # the head holds metric depth, and stays in FP32
-
-    def __init__(self, backbone: Backbone, dfu: Dfu | None, config: dict[str, Any]) -> None:
+    def __init__(self, architecture: str, config: dict[str, Any], backbone: Backbone, dfu: Dfu | None = None) -> None:
         super().__init__()
         self.trunk = backbone  # stored weights and graphs have the backbone under this name
-        self.dfu, self.config = dfu, config
+        self.architecture, self.config, self.dfu = architecture, config, dfu
         self.head = backbone.make_head(dfu.widths if dfu else backbone.widths)
         self.inputs = tuple(dict.fromkeys([*backbone.inputs, *(["sparse"] if dfu else [])]))
         self.outputs = backbone.outputs
+
+    @property
+    def fp16_scopes(self) -> list[str]:
+        """The parts of the ONNX graph whose convolutions may run in FP16. The head's arithmetic on depth may not."""
+        paths = (name for name, module in self.named_modules() if isinstance(module, nn.Conv2d))
+        in_head = [] if self.backbone.head_sees_metres else [name for name in paths if name.startswith("head.")]
+        of_first_stage = self.backbone.first_stage.fp16_scopes if self.backbone.first_stage else []
+        return list(dict.fromkeys(["/trunk/", "/dfu/", *map(_onnx_scope, in_head), *of_first_stage]))
 
     @property
     def backbone(self) -> Backbone:
@@ -69,6 +84,11 @@ class DepthNetwork(nn.Module):
         if self.training:
             return outputs
         return {name: outputs[name] for name in self.outputs} | {"depth": outputs["depth"].clamp(min=MIN_DEPTH)}
+
+
+def _onnx_scope(path: str) -> str:
+    """From "head.outputs.0.mix" to "/head/outputs.0/mix", as PyTorch's exporter names a module's nodes."""
+    return "/" + re.sub(r"\.(?!\d)", "/", path)
 
 
 def normalise(rgb: Tensor) -> Tensor:

@@ -28,7 +28,7 @@ def prefill(sparse: Tensor) -> dict[str, Tensor]:
     The other entries are for `guided_candidate`.
     """
     batch, _, height, width = sparse.shape
-    inverse = torch.where(sparse > 0, 1 / sparse.clamp(min=1e-3), 0)
+    inverse = inverse_depth(sparse)
     by_column = inverse.reshape(batch, -1, CELL, width).amax(2).reshape(batch, -1, width // CELL, CELL)
     by_column = by_column.permute(0, 3, 1, 2)  # (B, CELL, h, w): the nearest point in each column of a cell
     inverse = inverse.reshape(batch, 1, height, -1, CELL).amax(4)  # (B, 1, H, w): rows keep their exact place
@@ -47,9 +47,9 @@ def prefill(sparse: Tensor) -> dict[str, Tensor]:
     extrapolated = ends - (outer_ends - ends) * run * rows / (run * run + 2)
     extrapolated = torch.minimum(torch.maximum(extrapolated, 0.5 * ends), 2 * ends)
 
-    foreground = _dilate(torch.maximum(linear, nearest), 1)
-    closed = -_dilate(-foreground, 1)  # covers points that the LiDAR saw past an object's edge
-    extremes = [foreground, -_dilate(-linear, 1), closed, _dilate(foreground, 2)]
+    foreground = dilate(torch.maximum(linear, nearest), 1)
+    closed = erode(foreground, 1)  # covers points that the LiDAR saw past an object's edge
+    extremes = [foreground, erode(linear, 1), closed, dilate(foreground, 2)]
     others = torch.cat([above, below, nearest, *extremes, extrapolated], 1)
 
     _, right, _, under = neighbours(linear)
@@ -84,6 +84,19 @@ def guided_candidate(cost: Tensor, filled: dict[str, Tensor]) -> Tensor:
     top, bottom = _pair(_by_side(filled["row_weights"] @ (at_rows * ring_weights)) / filled["weight"])
     above, below = _pair(filled["candidates"][:, 1:3])
     return above + ((at_cells - top) / (bottom - top).clamp(min=1e-3)).clamp(0, 1) * (below - above)
+
+
+def inverse_depth(sparse: Tensor) -> Tensor:
+    """From metres to 1/m. Both have 0 for none."""
+    return torch.where(sparse > 0, 1 / sparse.clamp(min=1e-3), 0)
+
+
+def dilate(values: Tensor, radius: int) -> Tensor:
+    return F.max_pool2d(values, 2 * radius + 1, 1, radius)
+
+
+def erode(values: Tensor, radius: int) -> Tensor:
+    return -dilate(-values, radius)
 
 
 def contrast(values: Tensor, reference: Tensor, half_way: float) -> Tensor:
@@ -137,7 +150,3 @@ def _pair(channels: Tensor) -> list[Tensor]:
 
 def _positions(like: Tensor, axis: int) -> Tensor:
     return torch.arange(like.shape[axis], device=like.device).float()
-
-
-def _dilate(values: Tensor, radius: int) -> Tensor:
-    return F.max_pool2d(values, 2 * radius + 1, 1, radius)

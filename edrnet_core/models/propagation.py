@@ -1,4 +1,4 @@
-"""Refining depth from neighbours at learned offsets. All depth here is (B, 1, H, W), metres."""
+"""Refining depth from neighbours at learned offsets. Depth is (B, 1, H, W), in any unit."""
 
 import torch
 from torch import Tensor, nn

@@ -7,23 +7,23 @@ from edrnet_core.errors import EdrnetError
 from edrnet_core.models.dfu import Dfu
 from edrnet_core.models.ednet import EdNet
 from edrnet_core.models.edrnet import Edrnet
-from edrnet_core.models.edrnet_portable import EdrnetPortable
 from edrnet_core.models.edrnet_rt import EdrnetRt
 from edrnet_core.models.edrnet_small import EdrnetSmall
 from edrnet_core.models.lrru import Lrru
 from edrnet_core.models.network import Backbone, DepthNetwork
+from edrnet_core.models.released.edrnet_rt_v1 import EdrnetRtV1
 from edrnet_core.models.sadrt import DynamicRoutingTransformer
 from edrnet_core.runtime.released import ABSOLUTE_FADE
 from edrnet_core.typed import checked
 
 _BACKBONES: dict[str, tuple[type[Backbone], dict[str, Any]]] = {
     "edrnet-rt": (EdrnetRt, {}),
-    "edrnet-portable": (EdrnetPortable, {}),
     "edrnet-small": (EdrnetSmall, {}),
     "edrnet": (Edrnet, {}),
     "ednet-single": (EdNet, {"dual": False}),
     "ednet-dual": (EdNet, {"dual": True}),
     **{f"lrru-{size}": (Lrru, {"width": 4 << rank}) for rank, size in enumerate(("mini", "tiny", "small", "base"))},
+    "edrnet-rt-v1": (EdrnetRtV1, {}),
 }
 
 
@@ -51,8 +51,12 @@ def create(name: str, **config: Any) -> DepthNetwork:
         for module in backbone.modules():
             if isinstance(module, DynamicRoutingTransformer):
                 module.relative_fade = not absolute_fade
-        return DepthNetwork(backbone, Dfu(backbone.widths, int(parts[2]), **for_dfu) if parts[2] else None, config)
+        return DepthNetwork(
+            name, config, backbone, Dfu(backbone.widths, int(parts[2]), **for_dfu) if parts[2] else None
+        )
     except (TypeError, ValueError, RuntimeError) as error:
+        hint = " Those of release 0.1.0 belong to edrnet-rt-v1." if parts[1] == "edrnet-rt" else ""
         raise EdrnetError(
-            f"{name} cannot be built from {config}: {str(error).rstrip('.')}. See docs/networks.md for its switches."
+            f"{name} cannot be built from {config}: {str(error).rstrip('.')}. "
+            f"See docs/networks.md for its switches.{hint}"
         ) from error

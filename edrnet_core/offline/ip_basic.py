@@ -1,4 +1,4 @@
-"""IP-Basic (Ku, Harakeh and Waslander, 2018), with its paper's settings. It is only the yardstick for speed."""
+"""IP-Basic (Ku, Harakeh and Waslander, 2018), with its paper's settings. It is the baseline for timing."""
 
 import cv2
 import numpy as np

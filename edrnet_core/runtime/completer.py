@@ -25,6 +25,7 @@ DEPTH_RANGE = (1e-3, 1e5)  # metres; returns outside it are clamped
 
 _OCCLUDED_RATIO = 1.1  # a return this many times farther than the completed depth is occluded
 _DISPUTED_CONFIDENCE = 0.5  # for a return that differs from the completed depth: it may belong to the next pixel
+_SLOPE_ROWS = 16
 
 log = logging.getLogger(__name__)
 
@@ -119,6 +120,7 @@ class Completer:
             full["confidence"][: first - MARGIN] = 0
         if learned and crop.bottom < height:
             full["confidence"][last + MARGIN + 1 :] = 0
+            _continue_floor(full["depth"], crop.bottom)
         valid = confidence >= self._min_confidence
         if not (every_pixel or learned):
             valid &= validity.plausible(depth, pixels)
@@ -179,6 +181,13 @@ def restore_points(depth: np.ndarray, pixels: np.ndarray, measured: np.ndarray) 
     seen = ratio < _OCCLUDED_RATIO
     depth.put(pixels[seen], measured[seen])
     return pixels[seen], pixels[seen & (np.abs(ratio - 1) > CONFIDENCE_TOLERANCE)]
+
+
+def _continue_floor(depth: np.ndarray, first_row: int) -> None:
+    """Overwrite the rows from `first_row` on, in place. Inverse depth goes on rising at its typical rate above them."""
+    edge, above = 1 / depth[first_row - 1], 1 / depth[max(first_row - 1 - _SLOPE_ROWS, 0)]
+    slope = max(float(np.median(edge - above)), 0) / _SLOPE_ROWS
+    depth[first_row:] = 1 / (edge + slope * np.arange(1, len(depth) - first_row + 1, dtype=np.float32)[:, None])
 
 
 def _check_arrays(rgb: np.ndarray, sparse: np.ndarray) -> None:

@@ -9,10 +9,11 @@ import numpy as np
 def describe(inputs: Sequence[np.ndarray], scale_free: bool) -> dict[str, Any]:
     """A manifest's `trained_for`, from sparse depth maps: image size, point density and depth range."""
     densities = [np.count_nonzero(sparse) / sparse.size for sparse in inputs]
+    sparsest = np.percentile(densities, 10) if scale_free else min(densities)  # a simulated crop may be nearly empty
     depths = np.concatenate([sparse[sparse > 0] for sparse in inputs])
     return {
         "size": list(inputs[0].shape),
-        "density": [float(f"{value:.2g}") for value in (min(densities), max(densities))],
+        "density": [float(f"{value:.2g}") for value in (sparsest, max(densities))],
         "range": [float(f"{value:.3g}") for value in np.percentile(depths, (1, 99))],
         "scale_free": scale_free,
     }

@@ -17,7 +17,8 @@ from typing import Any
 
 from edrnet_core.errors import EdrnetError, one_line
 from edrnet_core.files import expand_home, staged
-from edrnet_core.runtime import preprocess, released
+from edrnet_core.runtime import preprocess
+from edrnet_core.runtime.released import upgraded
 from edrnet_core.typed import checked
 
 FORMAT_VERSION = 3  # 1 had no `int8_ranges`; 2 had no `learned_validity`, and see `released`
@@ -105,7 +106,7 @@ def _parse_manifest(text: bytes, path: Path) -> Manifest:
             if isinstance(fields[key], int) and fields[key] > newest:
                 raise _TooNew(f"{path} has {key} {fields[key]}, and this EDRNet reads up to {newest}. Upgrade EDRNet.")
         if isinstance(fields["format_version"], int) and fields["format_version"] < 3:
-            fields = released.upgraded(fields)
+            fields = upgraded(fields)
         manifest = Manifest(**checked(Manifest, fields))
         _check_manifest(manifest)
     except _TooNew:

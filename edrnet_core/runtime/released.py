@@ -1,4 +1,4 @@
-"""What models and checkpoints of formats 1 and 2 need: the switches that give their networks as they were."""
+"""What models and checkpoints of formats 1 and 2 need: the names and switches that give their networks as they were."""
 
 from typing import Any
 
@@ -6,9 +6,8 @@ ABSOLUTE_FADE = "absolute_fade"  # a switch of any network: SADRT's routing fade
 
 
 def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
-    backbone, config = manifest["architecture"].partition("+")[0], dict(manifest["config"])
-    if backbone == "edrnet-rt":
-        config["validity"] = False
+    (backbone, plus, dfu), config = manifest["architecture"].partition("+"), dict(manifest["config"])
     if config.get("sadrt", backbone == "edrnet"):
         config[ABSOLUTE_FADE] = True
-    return manifest | {"config": config}
+    backbone = "edrnet-rt-v1" if backbone == "edrnet-rt" else backbone
+    return manifest | {"architecture": backbone + plus + dfu, "config": config}

@@ -32,21 +32,26 @@ def _among_returns(hit: np.ndarray, gap: int) -> np.ndarray:
     """Closes holes of up to twice the gap between rings. The sky, the blind zone and large dropouts stay open."""
     border = gap + 1  # of empty cells, so that the image's edge does not count as a return
     padded = cv2.copyMakeBorder(hit, border, border, border, border, cv2.BORDER_CONSTANT)
-    return cv2.erode(cv2.dilate(padded, _square(gap)), _square(gap - _MARGIN))[border:-border, border:-border] > 0
+    return (
+        cv2.erode(cv2.dilate(padded, _square_of_radius(gap)), _square_of_radius(gap - _MARGIN))[
+            border:-border, border:-border
+        ]
+        > 0
+    )
 
 
 def _off_steps(depth: np.ndarray) -> np.ndarray:
-    limit = cv2.erode(depth, _square(1))
+    limit = cv2.erode(depth, _square_of_radius(1))
     limit *= _MAX_STEP
-    return cv2.dilate(depth, _square(1)) < limit
+    return cv2.dilate(depth, _square_of_radius(1)) < limit
 
 
 def _on_ramp(inverse: np.ndarray, gap: int) -> np.ndarray:
     """A floor keeps its slope over several rings. A slope confined to one gap joins two different surfaces."""
-    slope = cv2.morphologyEx(inverse, cv2.MORPH_GRADIENT, _square(1))  # over two cells
-    sustained = cv2.morphologyEx(cv2.blur(slope, (5, 5)), cv2.MORPH_OPEN, _square(gap // 2 + 4))
+    slope = cv2.morphologyEx(inverse, cv2.MORPH_GRADIENT, _square_of_radius(1))  # over two cells
+    sustained = cv2.morphologyEx(cv2.blur(slope, (5, 5)), cv2.MORPH_OPEN, _square_of_radius(gap // 2 + 4))
     return slope - 2 * sustained > inverse * (_MAX_RAMP * 2 / gap)
 
 
-def _square(radius: int) -> np.ndarray:
+def _square_of_radius(radius: int) -> np.ndarray:
     return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)

@@ -87,11 +87,11 @@ small:  # each paper's main blocks, in edrnet-small
     no spatial propagation: {model_config.propagation: false}
     no DFU: {model_config.dfu: false}
 
-real-time:  # the papers' blocks in the real-time network
-  recipe: edrnet-rt
+real-time:  # the papers' blocks in the real-time network of release 0.1.0
+  recipe: edrnet-rt-v1
   only_by_name: true
   variants:
-    as shipped: {}
+    reference: {}
     Canny edges: {model_config.canny: true}
     SADRT: {model_config.sadrt: true}
     MobileNetV2 block: {model_config.inverted: true}

@@ -13,13 +13,11 @@ from edrnet_core.runtime.model_file import Manifest, ModelFile
 LAST, BEST = "last.ckpt", "best.ckpt"
 
 
-def capture(
-    name: str, network: DepthNetwork, optimizer: torch.optim.Optimizer | None = None, **metadata: Any
-) -> ModelFile:
+def capture(network: DepthNetwork, optimizer: torch.optim.Optimizer | None = None, **metadata: Any) -> ModelFile:
     """`metadata` are the manifest's `trained_for`, `training` and `licence`."""
     inputs, outputs = list(network.inputs), list(network.outputs)
     metadata["learned_validity"] = network.backbone.learned_validity
-    manifest = Manifest(name, network.config, inputs, outputs, list(network.FP16_SCOPES), **metadata)
+    manifest = Manifest(network.architecture, network.config, inputs, outputs, network.fp16_scopes, **metadata)
     state = optimizer.state_dict()["state"] if optimizer else {}
     moments = {f"{index}.{key}": value for index, entry in state.items() for key, value in entry.items()}
     return ModelFile(manifest, pack(network.state_dict()), optimizer=pack(moments) if optimizer else b"")
@@ -37,9 +35,14 @@ def resume(stored: ModelFile, network: DepthNetwork, optimizer: torch.optim.Opti
 
 
 def start_from(source: str, network: DepthNetwork) -> None:
-    """Load the backbone from a model or checkpoint, and any other weights that fit. DFU and the head may be new."""
-    stored, ours = ModelFile.load(source), network.state_dict()
-    theirs = restore(stored).state_dict()
+    """Load the backbone from a model or checkpoint, and any other weights that fit. DFU and the head may be new.
+
+    A model of the architecture of the network's first stage is loaded into that stage.
+    """
+    stored, first_stage = ModelFile.load(source), network.backbone.first_stage
+    if first_stage and stored.manifest.architecture == first_stage.architecture:
+        network = first_stage
+    ours, theirs = network.state_dict(), restore(stored).state_dict()
     fitting = {key: value for key, value in theirs.items() if key in ours and ours[key].shape == value.shape}
     if lacking := [key for key in ours if key.startswith("trunk.") and key not in fitting]:
         raise EdrnetError(

@@ -11,7 +11,6 @@ import torch
 
 from edrnet_core.errors import EdrnetError
 from edrnet_core.models.network import DepthNetwork
-from edrnet_core.models.validity import FP32_WEIGHTS
 from edrnet_core.models.weights import restore
 from edrnet_core.runtime.backend import Backend
 from edrnet_core.runtime.hardware import cpu_count
@@ -23,8 +22,9 @@ from edrnet_core.runtime.pytorch import TorchBackend
 OPSET = 17
 TOLERANCE = 1e-3  # see `disagreement`
 CHECKED_SIZES = ((40, 50), (200, 330))  # neither is the traced one
-# Of a ReLU's greatest output. That is an outlier, and INT8 still holds values of up to twice the stored range.
-RANGE_FRACTION = 0.7
+# Of a layer's greatest output. That is an outlier, and INT8 still holds values of up to twice the stored range.
+RANGE_FRACTION = 0.47
+FEATURE_LIMIT = 2.01  # a network's own inputs are within this, and have no outliers
 
 # Operators that the parser of TensorRT 10.3 takes.
 ALLOWED_OPERATORS = frozenset(
@@ -60,9 +60,8 @@ def _int8_ranges(graph: bytes, names: Sequence[str], reference: Backend) -> Rang
 
     size = CHECKED_SIZES[-1]
     ranges = {
-        name: [least, greatest if least < 0 else RANGE_FRACTION * greatest]
+        name: [least, greatest if least < 0 and greatest < FEATURE_LIMIT else RANGE_FRACTION * greatest]
         for name, (least, greatest) in measure_ranges(graph, probe_inputs(names, size)).items()
-        if not name.startswith(FP32_WEIGHTS)
     }
     reduced = OpenVinoBackend(graph, cpu_count(), ranges)
     return ranges if disagreement(reduced.infer, reference.infer, names, size) <= TOLERANCES["INT8"] else {}

@@ -49,9 +49,11 @@ class Learner:
         self.objective = Objective(recipe.loss, recipe.loss_config)
 
         torch.manual_seed(recipe.seed)
-        self.network = create(recipe.model, **continued.config if continued else recipe.model_config)
+        name, config = (continued.architecture, continued.config) if continued else (recipe.model, recipe.model_config)
+        self.network = create(name, **config)
         self.network.to(world.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.network.backbone.requires_grad_(not recipe.freeze_trunk)
+        if recipe.freeze_trunk:
+            self.network.backbone.requires_grad_(False)
         world.synchronise_norms(self.network)
         self.learnable = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
         self.optimizer = _optimizer(recipe, self.learnable)

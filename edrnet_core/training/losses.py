@@ -14,17 +14,19 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from edrnet_core.errors import EdrnetError
-from edrnet_core.evaluation.reliability import GROSS
 from edrnet_core.runtime.completer import CONFIDENCE_TOLERANCE
 from edrnet_core.typed import checked
 
-CONFIDENCE_WEIGHT = 0.25
-GROSS_WEIGHT, VEIL_WEIGHT, SEEN_THROUGH_WEIGHT = 2.0, 9.0, 30.0  # of a pixel in the confidence loss
+CONFIDENCE_WEIGHT = 0.2
+UNOBSERVED_WEIGHT, FLYING_PIXEL_WEIGHT, SEEN_THROUGH_WEIGHT = 3.0, 12.0, 20.0  # of a pixel in the confidence loss
+WRONG_WEIGHT = 0.75  # of any other wrong pixel; without it, confidence is too low on real frames
+OUTLINE_STEP = 0.12  # in log depth, from one pixel to the next
 DARK = 0.2  # of white; a darker object may return nothing
 EARLIER_DECAY = 0.8  # each of a network's earlier estimates counts this much of the next
 EDGE_THRESHOLD, EDGE_SOFTNESS = 0.4, 0.1  # Sobel magnitude over depth; a step of 10% gives 0.4
 TV_SCALE = 0.05
 BIN_WIDTH = 0.05  # of the hybrid loss's classes, in log depth
+_LEAST_ERROR = 4e-3  # relative; it bounds the slope of a root
 
 
 @dataclass(frozen=True)
@@ -73,19 +75,24 @@ def hybrid(depth: Tensor, target: Target) -> Tensor:
     return l1(depth, target) - target.mean(log_probability)
 
 
-def relative_roots(depth: Tensor, target: Target, rmse_weight: float = 0.8, log_weight: float = 0.0) -> Tensor:
-    """MAE and RMSE relative to the image's mean depth, under a root so that hard images do not dominate."""
+def relative_roots(
+    depth: Tensor,
+    target: Target,
+    rmse_weight: float = 0.8,
+    log_weight: float = 0.0,
+    near_weight: float = 0.0,
+    power: float = 0.5,
+) -> Tensor:
+    """MAE and RMSE relative to the image's mean depth, under a root so that hard images do not dominate.
+
+    The error of the logarithm counts near things as much as far ones. `near_weight` adds to the cost of depth that is
+    over 20% too near, as when an object is spread over the gap between two rings.
+    """
     scale, rmse = target.mean(target.depth), (target.mean((depth - target.depth).square()) + 1e-8).sqrt()
-    log_error = target.mean(
-        (depth.clamp(min=1e-3) / target.depth).log().abs()
-    )  # counts near things as much as far ones
-    terms = (1.0, l1(depth, target) / scale), (rmse_weight, rmse / scale), (log_weight, log_error)
-    return torch.stack([weight * (error + 1e-3).sqrt() for weight, error in terms]).sum(0)
-
-
-def confidence_only(depth: Tensor, target: Target) -> Tensor:
-    """No loss on depth. Its gradient is zero rather than missing, which training on several devices needs."""
-    return 0 * l1(depth, target)
+    log_error = target.mean((depth.clamp(min=1e-3) / target.depth).log().abs())
+    mae = l1(depth, target) + near_weight * target.mean((0.8 * target.depth - depth).clamp(min=0))
+    terms = (1.0, mae / scale), (rmse_weight, rmse / scale), (log_weight, log_error)
+    return torch.stack([weight * (error + _LEAST_ERROR) ** power for weight, error in terms]).sum(0)
 
 
 def sobel_magnitude(depth: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
@@ -134,13 +141,13 @@ def composite(
 def confidence_loss(confidence: Tensor, depth: Tensor, target: Target, unobserved: Tensor) -> Tensor:
     """Cross-entropy of the probability that depth is within 5% of the ground truth, and fit to publish.
 
-    It never is in the sky or where the sensor does not look. The mistakes that would harm a robot count more:
-    gross errors, a veil between two surfaces, and the background's depth on a dark object.
+    The target is 0 in the sky and outside the sensor's field. Errors outside that field, flying pixels between two
+    surfaces, and the background's depth on a dark object count more, since they would harm a robot.
     """
     error = (depth / target.labels - 1).abs()
     right = (error < CONFIDENCE_TOLERANCE) & ~unobserved
-    weights = torch.where((error > GROSS) | unobserved, GROSS_WEIGHT, 1.0)
-    weights = torch.where(~right & _between_surfaces(depth, target), VEIL_WEIGHT, weights)
+    weights = torch.where(unobserved, UNOBSERVED_WEIGHT, torch.where(right, 1.0, WRONG_WEIGHT))
+    weights = torch.where(~right & _between_surfaces(depth, target), FLYING_PIXEL_WEIGHT, weights)
     is_seen_through = target.known & (depth > 1.3 * target.depth) & (target.grey < DARK)
     weights = torch.where(is_seen_through, SEEN_THROUGH_WEIGHT, weights)
     likelihood = torch.where(right, confidence, 1 - confidence) + 1e-6
@@ -148,19 +155,26 @@ def confidence_loss(confidence: Tensor, depth: Tensor, target: Target, unobserve
 
 
 def _between_surfaces(depth: Tensor, target: Target) -> Tensor:
-    """Where depth changes fast, and lies between the nearest and farthest ground truth within about 10 pixels."""
+    """Where depth changes fast near an outline, and lies between the ground truth's extremes within about 10 pixels."""
 
     def greatest(values: Tensor) -> Tensor:
         return F.interpolate(F.max_pool2d(F.max_pool2d(values * target.known, 4), 5, 1, 2), depth.shape[2:])
 
-    margin, padded = 1 + CONFIDENCE_TOLERANCE, F.pad(depth, (1, 1, 1, 1), mode="replicate")
+    padded = F.pad(depth, (1, 1, 1, 1), mode="replicate")
     across, down = padded[:, :, 1:-1, 2:] - padded[:, :, 1:-1, :-2], padded[:, :, 2:, 1:-1] - padded[:, :, :-2, 1:-1]
     is_steep = across.abs() + down.abs() > 0.02 * depth
-    return is_steep & (depth * greatest(1 / target.depth) > margin) & (depth * margin < greatest(target.depth))
+
+    logarithm = torch.where(target.known, target.depth.log(), torch.nan)
+    across, down = (logarithm.diff(dim=axis).abs() > OUTLINE_STEP for axis in (3, 2))
+    is_near_outline = greatest((F.pad(across, (0, 1)) | F.pad(down, (0, 0, 0, 1))).float()) > 0
+
+    margin = 1 + CONFIDENCE_TOLERANCE
+    is_between = (depth * greatest(1 / target.depth) > margin) & (depth * margin < greatest(target.depth))
+    return is_steep & is_near_outline & is_between
 
 
 LOSSES: dict[str, Callable[..., Tensor]] = {
-    loss.__name__: loss for loss in (composite, l1, smooth_l1, hybrid, l1_l2, relative_roots, confidence_only)
+    loss.__name__: loss for loss in (composite, l1, smooth_l1, hybrid, l1_l2, relative_roots)
 }  # type: ignore[misc]
 
 

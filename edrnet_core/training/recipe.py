@@ -101,10 +101,13 @@ class Recipe:
         """An override like `model_config.width` changes one entry of a mapping."""
         values: dict[str, Any] = {}
         layers = [*_layers(name_or_path, Path(), MAX_BASES), *overrides]
-        for key, value in (item for layer in layers for item in layer.items()):
-            name, _, entry = str(key).partition(".")
-            held = values.get(name)
-            values[name] = {**(held if isinstance(held, dict) else {}), entry: value} if entry else value
+        for layer in layers:
+            if layer.get("loss", values.get("loss")) != values.get("loss"):  # another loss has other settings
+                values.pop("loss_config", None)
+            for key, value in layer.items():
+                name, _, entry = str(key).partition(".")
+                held = values.get(name)
+                values[name] = {**(held if isinstance(held, dict) else {}), entry: value} if entry else value
         if "model" not in values:
             raise EdrnetError(f"{name_or_path} names no model. Add `model: NAME`, or start from `base: RECIPE`.")
         return from_mapping(cls, values)

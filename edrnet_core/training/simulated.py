@@ -46,7 +46,7 @@ class SimulatedSource:
         else:
             view = _view(recipe.seed, index // recipe.samples_per_view, recipe.view_size)
         sample = random_sample(view, rng, height, width, beyond_field=rng.random() < BEYOND_FIELD_FRACTION)
-        sample = replace(sample, ground_truth=favour_foreground(sample.ground_truth), camera=None)
+        sample = replace(sample, ground_truth=favour_foreground(sample.ground_truth, view.indoors), camera=None)
         return mirror(sample) if rng.random() < 0.5 else sample
 
 
@@ -56,17 +56,30 @@ def validation_set(recipe: Recipe) -> Dataset:
     return Dataset([Entry(f"{index:06}", partial(_validation_frame, index, recipe.view_size)) for index in frames])
 
 
-def favour_foreground(ground_truth: np.ndarray) -> np.ndarray:
+def favour_foreground(ground_truth: np.ndarray, indoors: bool) -> np.ndarray:
     """Label each pixel with the near side of what it covers, as a LiDAR's wide beam and a z-buffer do.
 
-    Objects grow by one pixel, and by two along the rings at large depth steps. Slopes shift by a sixth of a pixel.
+    Slopes shift by up to a quarter of a pixel. Indoors, objects grow by one pixel along the rings. Outdoors they grow
+    by one pixel, by two along the rings, and across gaps of under five pixels, as in foliage.
     """
     known = ground_truth > 0
     depth = np.where(known, ground_truth, _FAR).clip(max=_FAR)
-    beside, along_ring = (cv2.erode(depth, np.ones((3, width), np.uint8)) for width in (3, 5))
-    blended = np.where(known, 0.85 * ground_truth + 0.15 * beside, 0)
-    labels = np.where((ground_truth > 1.15 * beside) & (beside < _FAR), beside, blended)
-    return np.where((ground_truth > 1.3 * along_ring) & (along_ring < _FAR), along_ring, labels)
+
+    def nearest_within(rows: int, columns: int) -> np.ndarray:
+        return cv2.erode(depth, np.ones((rows, columns), np.uint8))
+
+    def is_step(far: np.ndarray, near: np.ndarray, ratio: float) -> np.ndarray:
+        return (far > ratio * near) & (near < _FAR)
+
+    beside, shift = nearest_within(3, 3), 0.15 if indoors else 0.25
+    labels = np.where(known, (1 - shift) * ground_truth + shift * beside, 0)
+    labels = np.where(is_step(ground_truth, beside, 1.15), ground_truth if indoors else beside, labels)
+    along_ring, ratio = (nearest_within(1, 3), 1.15) if indoors else (nearest_within(3, 5), 1.3)
+    labels = np.where(is_step(ground_truth, along_ring, ratio), along_ring, labels)
+    if indoors:
+        return labels
+    bridged = cv2.morphologyEx(depth, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    return np.where(is_step(labels, bridged, 1.05), bridged, labels)
 
 
 @lru_cache(maxsize=1)

@@ -109,7 +109,7 @@ class Trainer(Learner):
             training = {"recipe": recipe.essentials(), "frames": self.data.fingerprint, "step": self.step}
             training |= {"steps": self.steps, "best": self.best, "scaler": self.scaler.state_dict()}
             metadata = {"trained_for": self.trained_for, "training": training, "licence": recipe.licence}
-            checkpoints.capture(recipe.model, self.network, optimizer, **metadata).save(self.folder / name)
+            checkpoints.capture(self.network, optimizer, **metadata).save(self.folder / name)
 
     def _batches(self) -> Iterator[Batch]:
         """This process's batch for each pass that it has yet to make."""
@@ -136,6 +136,8 @@ class Trainer(Learner):
             return int(training["frames"])
         if self.recipe.init:
             checkpoints.start_from(self.recipe.init, self.network)
+        elif first_stage := self.network.backbone.first_stage:
+            raise EdrnetError(f"{self.recipe.model} refines a trained network. Pass --init {first_stage.architecture}.")
         elif self.recipe.freeze_trunk:
             raise EdrnetError("This recipe freezes a trained backbone. Pass --init with the first stage's best.ckpt.")
         return None
@@ -147,8 +149,12 @@ def stored_run(recipe: Recipe, folder: Path) -> ModelFile | None:
         return None
     stored = ModelFile.load(folder / checkpoints.LAST)
     before = Recipe().essentials() | stored.manifest.training.get("recipe", {})
+    if recipe.model == stored.manifest.architecture:  # its name may have changed since the run began
+        before["model"] = recipe.model
     if changed := [name for name, value in recipe.essentials().items() if before[name] != value]:
+        is_renamed = before["model"] != stored.manifest.architecture
+        hint = " The recipe edrnet-rt of release 0.1.0 is now edrnet-rt-v1." if is_renamed else ""
         raise EdrnetError(
-            f"The run in {folder} has another {', '.join(changed)}. Use its recipe, or choose another output."
+            f"The run in {folder} has another {', '.join(changed)}. Use its recipe, or choose another output.{hint}"
         )
     return stored

@@ -149,7 +149,7 @@ def test_any_way_of_being_worse_is_an_objection(change, objection):
 
 
 @pytest.mark.parametrize(
-    "model", [str(ROOT / "test/fixtures/format2.edrnet"), "edrnet-portable"], ids=["released", "portable"]
+    "model", [str(ROOT / "test/fixtures/format2.edrnet"), "edrnet-small"], ids=["released", "small"]
 )
 def test_other_models_adapt(bag, tmp_path, model):
     settings = Settings(model=model, threads=1)
@@ -157,7 +157,7 @@ def test_other_models_adapt(bag, tmp_path, model):
         read = reading.read_adaptation_data(Inputs.find(recording), settings, 100, deadline=1)
     before = ModelFile.load(model)
     seconds = run.EXPORT_SECONDS + len(before.weights) / run.EXPORT_SPEED + 2.5 * STEP
-    outcome = run.adapt([read], settings, run.Budget(0, seconds), tmp_path)
+    outcome = run.adapt([read], settings, run.Budget(0, seconds), tmp_path, None)
     after = ModelFile.load(tmp_path / run.CANDIDATE)
     assert (outcome.steps, after.manifest.architecture) == (3, before.manifest.architecture)
     assert after.weights != before.weights

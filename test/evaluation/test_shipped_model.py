@@ -16,6 +16,19 @@ from edrnet_core.metrics import average, score
 from edrnet_core.runtime.row_range import RowRange
 
 SETS = ["kitti-64", "kitti-16", "kitti-rings", "nuscenes-rings", "ouster-rings", "vlp16-rings", "nyu-500"]
+RELEASED_MAE = {  # mm, of release 0.1.0
+    "astyx-rings": 1647,
+    "kitti-16": 357,
+    "kitti-64": 205,
+    "kitti-rings": 525,
+    "kitti-scenes-16": 568,
+    "livox-3k": 313,
+    "middlebury-rings": 32,
+    "nuscenes-rings": 1565,
+    "nyu-500": 60,
+    "ouster-rings": 892,
+    "vlp16-rings": 1051,
+}
 FOCAL_LENGTHS = {"kitti-16": 721, "nyu-500": 260}  # pixels
 
 
@@ -42,25 +55,40 @@ def scores_with(completer, real_data, name, change):
     return average([score(completer.complete(each.rgb, each.sparse).depth, each.ground_truth) for each in samples])
 
 
-def test_on_kitti_it_is_accurate_and_knows_when_it_is_not(edrnet, real_data):
+@pytest.fixture(scope="module")
+def all_sets(completer, real_data):
+    """Each model's scores, by the set."""
+    completers = {"edrnet-rt": completer, "edrnet-small": Completer("edrnet-small", "openvino")}
+    return {name: evaluate(completers, open_dataset(real_data / "completion" / name), [score]) for name in RELEASED_MAE}
+
+
+def test_on_kitti_it_knows_when_it_is_wrong(edrnet, real_data):
     scores = json.loads(edrnet("evaluate", real_data / "completion/kitti-64", "--json"))["scores"]
     ours = scores["edrnet-rt"]
-    assert ours["rmse_mm"] <= 800
-    assert ours["mae_mm"] <= 208
     assert ours["calibration_error"] <= 0.05
     assert ours["valid_share"] >= 0.95
     assert ours["gross_share_of_valid"] <= ours["gross_share"] / 2
     assert scores["classical"]["mae_mm"] <= 267, "IP-Basic's own score"
 
 
-def test_over_all_sets_most_depth_is_usable_and_little_is_wrong(completer, real_data):
-    completers = {"default": completer, "portable": Completer("edrnet-portable", "openvino")}
-    sets = [evaluate(completers, open_dataset(path), [score]) for path in (real_data / "completion").iterdir()]
-    for model in completers:
-        assert np.mean([scores[model]["usable"] for scores in sets]) >= 0.73, model
-        assert np.mean([scores[model]["wrong"] for scores in sets]) <= 0.018, model
-    ratios = [scores["portable"]["mae_mm"] / scores["default"]["mae_mm"] for scores in sets]
-    assert np.exp(np.log(ratios).mean()) < 1.05
+def test_on_kitti_they_are_accurate(all_sets):
+    assert all(scores["rmse_mm"] <= 1.05 * 789 for scores in all_sets["kitti-64"].values()), (
+        "789 is the released model's"
+    )
+    assert all_sets["kitti-64"]["edrnet-small"]["mae_mm"] <= 208
+
+
+@pytest.mark.parametrize(("model", "most"), [("edrnet-rt", 1.0), ("edrnet-small", 0.97)])
+def test_it_is_as_accurate_as_the_released_model(all_sets, model, most):
+    ratios = [all_sets[name][model]["mae_mm"] / mae for name, mae in RELEASED_MAE.items()]
+    assert np.exp(np.log(ratios).mean()) <= most
+    assert max(ratios) <= 1.05
+
+
+@pytest.mark.parametrize("model", ["edrnet-rt", "edrnet-small"])
+def test_over_all_sets_most_depth_is_usable_and_little_is_wrong(all_sets, model):
+    assert np.mean([scores[model]["usable"] for scores in all_sets.values()]) >= 0.765
+    assert np.mean([scores[model]["wrong"] for scores in all_sets.values()]) <= 0.018
 
 
 @pytest.mark.parametrize("name", SETS[1:])

@@ -14,9 +14,10 @@ torch = require("torch")
 from torch import nn
 from torch.nn import functional as F
 
-from edrnet_core.models import dfu, filters, garf, layers, lrru, propagation, sadrt
+from edrnet_core.models import dfu, garf, layers, lrru, propagation, sadrt
 from edrnet_core.models.geodesic import geodesic_mean
 from edrnet_core.models.prefill import CELL, guided_candidate, prefill
+from edrnet_core.models.released import filters
 from edrnet_core.runtime.preprocess import prepare
 
 

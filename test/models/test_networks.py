@@ -10,6 +10,7 @@ from fitting import fit
 
 from edrnet_core import EdrnetError
 from edrnet_core.models import create
+from edrnet_core.models.cost import SIZES, traced_size
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.runtime.tensorrt.builder import build_engine
 from edrnet_core.training import export
@@ -18,8 +19,8 @@ from edrnet_core.training.checkpoints import capture
 SMALL = {"width": 8, "dfu_width": 16}
 SWITCHES = [
     ("edrnet-rt", {}),
-    ("edrnet-rt+dfu1", {"dfu_width": 16, "canny": True, "sadrt": True, "inverted": True, "gated": True}),
-    ("edrnet-small", {"width": 12}),
+    ("edrnet-rt-v1+dfu1", {"dfu_width": 16, "canny": True, "sadrt": True, "inverted": True, "gated": True}),
+    ("edrnet-small", {"width": 8}),
     ("edrnet+dfu2", SMALL),
     (
         "edrnet",
@@ -38,7 +39,7 @@ def test_every_parameter_gets_a_gradient_and_the_result_exports_and_builds(name,
     monkeypatch.setattr(export, "CHECKED_SIZES", [(70, 130)])
     network, _, untouched = fit(name, config, steps=8)  # several, since stochastic depth drops blocks
     assert untouched == []
-    assert export.export(capture(name, network), tmp_path / "model.edrnet") < export.TOLERANCE
+    assert export.export(capture(network), tmp_path / "model.edrnet") < export.TOLERANCE
     assert build_engine(ModelFile.load(tmp_path / "model.edrnet"), (352, 1216), "fp32")
 
 
@@ -64,6 +65,11 @@ def test_each_family_learns(name, config):
     assert np.mean(errors[-5:]) < 0.6 * errors[0]
 
 
+@pytest.mark.parametrize("name", SIZES)
+def test_the_table_of_sizes_is_what_tracing_gives(name):
+    assert traced_size(name) == pytest.approx(SIZES[name][0], abs=0.0051)
+
+
 def test_parameter_counts_are_within_a_tenth_of_the_papers(edrnet):
     for name, row in json.loads(edrnet("models", "--json")).items():
         # EDRNet's stated size contradicts its own Table A8, which adds up to about 58.6 M.
@@ -74,6 +80,7 @@ def test_parameter_counts_are_within_a_tenth_of_the_papers(edrnet):
 @pytest.mark.parametrize(
     ("name", "config", "cause"),
     [
+        ("edrnet-rt", {"widths": [16, 24, 32, 64, 96]}, "edrnet-rt-v1"),
         ("edrnet+dfu4", {}, "no network"),
         ("edrnet", {"edges": "roberts"}, "canny"),
         ("edrnet", {"sadrt": "flase"}, "true or false"),

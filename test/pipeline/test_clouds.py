@@ -19,6 +19,7 @@ from edrnet_core.geometry.blind_spots import blind_columns
 from edrnet_core.geometry.camera_model import CameraModel
 from edrnet_core.geometry.pinhole import BODY_FROM_OPTICAL, Pinhole
 from edrnet_core.geometry.poses import pose
+from edrnet_core.geometry.projection import z_buffer
 from edrnet_core.pipeline.clouds import coloured_cloud, confident_points, obstacle_cloud
 from edrnet_core.pipeline.process import process
 from edrnet_core.recordings.recording import ENCODER, Record
@@ -152,3 +153,19 @@ def test_obstacles_hold_every_return_that_a_fisheye_sees(completer, focal, half_
     found = np.degrees(np.arctan2(x, z))
     assert np.abs(found).max() == pytest.approx(half_angle, abs=1)
     assert np.abs(np.arange(0.5 - half_angle, half_angle)[:, None] - found).min(axis=1).max() < 0.01
+
+
+@given(st.integers(0, 1000))
+def test_the_fast_coloured_cloud_equals_the_plain_one(seed):
+    rng, shape = np.random.default_rng(seed), (CAMERA.height, CAMERA.width)
+    depth, valid = 1 + rng.random(shape, np.float32), rng.random(shape) < rng.choice([0, 0.001, 0.7])
+    cloud = coloured_cloud(Completion(depth, depth, valid), np.zeros((*shape, 3), np.uint8), CAMERA)
+    assert np.array_equal(cloud[:, :3], CAMERA.back_project(depth)[valid])
+
+
+@given(st.integers(0, 1000), st.integers(1, 400))
+def test_the_z_buffer_keeps_the_nearest_of_any_number_of_points(seed, count):
+    rng = np.random.default_rng(seed)
+    pixels, depths = rng.integers(12, size=count), np.sort(1 + rng.random(count, np.float32))
+    expected = [min(depths[pixels == pixel], default=0) for pixel in range(12)]
+    assert z_buffer(pixels, depths, (3, 4)).ravel().tolist() == expected

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from support import ROOT, box_scene, rings
 
 from edrnet_core import Completer
+from edrnet_core.runtime.model_file import SHIPPED
 from edrnet_core.runtime.neighbours import Neighbours, _above_and_below
 from edrnet_core.runtime.preprocess import padded_size
 from edrnet_core.runtime.probes import probe_frame
@@ -16,6 +17,11 @@ from edrnet_core.runtime.row_range import MARGIN, MAX_HEIGHTS, RowRange
 
 @pytest.fixture(scope="module", params=["edrnet-rt", "classical"])
 def any_model(request):
+    return Completer(request.param)
+
+
+@pytest.fixture(scope="module", params=[*SHIPPED, "classical"])
+def every_model(request):
     return Completer(request.param)
 
 
@@ -73,9 +79,9 @@ def test_only_pixels_among_the_returns_are_valid(completer, spacing):
 @pytest.mark.parametrize("spacing", [4, 10, 20])
 @pytest.mark.parametrize(("near", "far"), [(2, 10), (4, 5), (20, 60)])
 @pytest.mark.parametrize("blind", [False, True])
-def test_no_veil_hangs_between_an_object_and_its_background(any_model, spacing, near, far, blind):
+def test_no_veil_hangs_between_an_object_and_its_background(every_model, spacing, near, far, blind):
     rgb, depth = box_scene(near, far)
-    result = any_model.complete(rgb * (not blind), rings(depth, spacing))
+    result = every_model.complete(rgb * (not blind), rings(depth, spacing))
     published = result.depth[result.valid]
     assert result.valid.mean() > 0.75
     assert np.count_nonzero((published > 1.06 * near) & (published < far / 1.06)) == 0
@@ -136,6 +142,13 @@ def test_a_return_at_the_images_top_leaves_the_rest_as_it_was(completer):
     before = completer.complete(rgb, sparse)
     sparse[1, 5] = 50
     assert np.mean(np.abs(completer.complete(rgb, sparse).depth / before.depth - 1)[200:] > 0.01) < 0.002
+
+
+def test_below_the_row_range_a_floor_goes_on_but_is_not_valid(completer):
+    depth = np.tile(1 / np.linspace(0.1, 0.6, 256, dtype=np.float32)[:, None], 160)
+    result = completer.complete(np.full((256, 160, 3), 120, np.uint8), rings(depth, rows=np.s_[:188]))
+    assert np.allclose(result.depth[192:], depth[192:], rtol=0.1)
+    assert not result.valid[192:].any()
 
 
 def test_a_result_does_not_depend_on_the_row_ranges_before_it(any_model):

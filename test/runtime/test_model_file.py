@@ -12,6 +12,7 @@ from edrnet_core.runtime.model_file import SHIPPED, ModelFile
 
 def test_the_shipped_model_is_small_and_describes_itself(edrnet):
     assert SHIPPED["edrnet-rt"].stat().st_size < 4_000_000
+    assert SHIPPED["edrnet-small"].stat().st_size < 20_000_000
     with zipfile.ZipFile(SHIPPED["edrnet-rt"]) as archive:
         assert archive.namelist() == ["manifest.json", "model.onnx", "weights.safetensors"]
     manifest = json.loads(edrnet("models", "edrnet-rt", "--json"))["edrnet-rt"]
@@ -58,7 +59,7 @@ def test_a_damaged_model_is_named(tmp_path, damage):
 
 
 def test_unknown_names_list_the_choices():
-    with pytest.raises(EdrnetError, match="edrnet-portable, edrnet-rt, classical"):
+    with pytest.raises(EdrnetError, match="edrnet-rt, edrnet-small, classical"):
         Completer("edrnet-xl")
     with pytest.raises(EdrnetError, match="auto, tensorrt, openvino, torch"):
         Completer(backend="tpu")

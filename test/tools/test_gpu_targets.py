@@ -35,9 +35,9 @@ def bare_python(tmp_path):
 def test_a_dry_run_on_a_bare_machine_fills_in_every_row_and_claims_no_target(bare_python):
     report = json.loads(bare_python("-m", "tools.gpu_targets", "--dry-run", "--json"))
     assert report["figures"] == "CPU dry run"
-    assert [(target["value"] > 0, target["met"]) for target in report["targets"]] == [(True, None)] * 5
+    assert [(target["value"] > 0, target["met"]) for target in report["targets"]] == [(True, None)] * 6
     assert all("the CPU" in run["description"] for run in report["runs"])
-    assert set(report["preprocessing_ms"]) == {"edrnet-rt", "edrnet", "lrru-base+dfu3"}
+    assert set(report["preprocessing_ms"]) == {"edrnet-rt", "edrnet-small", "edrnet", "lrru-base+dfu3"}
     assert "TensorRT" in report["missing"][0]
     assert "OpenVINO" in report["missing"][1]
     assert "skipped" in report["tests"]
@@ -61,7 +61,7 @@ def test_only_runs_on_the_gpu_that_agree_in_the_right_precision_count():
     ]
     runs = [Run(*names, "", ms, ms, difference) for *names, ms, difference in runs]
     outcomes = [(target.value, target.met) for target in targets(runs, None)]
-    assert outcomes == [(None, None), (12, False), (4, True), (None, None), (None, None)]
+    assert outcomes == [(None, None), (None, None), (12, False), (4, True), (None, None), (None, None)]
 
 
 def test_kernels_that_overlap_count_once():

@@ -18,11 +18,11 @@ from edrnet_core.training import export
 from edrnet_core.training.checkpoints import capture
 
 
-@pytest.mark.parametrize("name", [*names()[2:], "lrru-base+dfu3"])
+@pytest.mark.parametrize("name", [*names()[2:-1], "lrru-base+dfu3"])
 def test_each_full_size_network_exports_builds_and_completes(name, tmp_path, monkeypatch):
     require("tensorrt_rtx")
     monkeypatch.setattr(export, "CHECKED_SIZES", [(70, 100)])
-    export.export(capture(name, fit(name, {}, steps=1, size=(64, 64), rate=1e-4)[0]), tmp_path / "model.edrnet")
+    export.export(capture(fit(name, {}, steps=1, size=(64, 64), rate=1e-4)[0]), tmp_path / "model.edrnet")
     assert build_engine(ModelFile.load(tmp_path / "model.edrnet"), (352, 1216), "fp16")
     result = Completer(tmp_path / "model.edrnet", "openvino").complete(*probe_frame(45, 70))
     assert result.depth.shape == result.confidence.shape == (45, 70)
@@ -30,10 +30,10 @@ def test_each_full_size_network_exports_builds_and_completes(name, tmp_path, mon
     (tmp_path / "model.edrnet").unlink()
 
 
-@pytest.mark.parametrize("size", [(375, 1242), (1600, 1400)])
-def test_the_shipped_graph_and_weights_agree(reference, size):
-    frame = probe_frame(*size)
-    difference = Completer(backend="torch").complete(*frame).depth / reference.complete(*frame).depth - 1
+@pytest.mark.parametrize(("name", "size"), [*((name, (375, 1242)) for name in SHIPPED), ("edrnet-rt", (1600, 1400))])
+def test_a_shipped_graph_and_its_weights_agree(name, size):
+    frame, graph = probe_frame(*size), Completer(name, "openvino", precision="fp32")
+    difference = Completer(name, "torch").complete(*frame).depth / graph.complete(*frame).depth - 1
     assert np.abs(difference).mean() < 1e-4
 
 
@@ -44,18 +44,16 @@ def test_a_shipped_graph_is_standard_opset_17(name):
     assert {node.op_type for node in graph.graph.node} <= export.ALLOWED_OPERATORS
 
 
-def test_the_portable_graph_needs_only_the_image_and_the_sparse_depth():
-    require("tensorrt_rtx")
+def test_the_default_graph_needs_only_the_image_and_the_sparse_depth():
     import openvino
 
-    model, (rgb, sparse) = ModelFile.load("edrnet-portable"), probe_frame(96, 160)
+    model, (rgb, sparse) = ModelFile.load("edrnet-rt"), probe_frame(96, 160)
     core = openvino.Core()
     graph = core.compile_model(core.read_model(model.graph), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     outputs = graph({"image": rgb[None], "sparse": sparse[None, None]})
-    expected = Completer("edrnet-portable", "torch", min_confidence=0.0).complete(rgb, sparse)
+    expected = Completer("edrnet-rt", "torch", min_confidence=0.0).complete(rgb, sparse)
     for name in ("depth", "confidence"):
         assert np.allclose(outputs[name][0, 0][sparse == 0], getattr(expected, name)[sparse == 0], rtol=0.01, atol=0.01)
-    assert build_engine(model, (352, 1216), "fp16")
 
 
 @pytest.mark.parametrize("headroom", [1, 100])

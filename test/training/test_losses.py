@@ -31,7 +31,7 @@ RANDOM_DEPTH, RANDOM_TRUTH = np.random.default_rng(0).uniform(5, 6, (2, 8, 9))
         (losses.smooth_l1, (0.125 + 2.5) / 2),
         (losses.l1_l2, 1.75 + (0.25 + 9) / 2),
         (losses.dice, (0.25 + 9) / (2.5**2 + 81 + 4 + 36)),
-        (losses.relative_roots, (1.75 / 4 + 0.001) ** 0.5 + 0.8 * (4.625**0.5 / 4 + 0.001) ** 0.5),
+        (losses.relative_roots, (1.75 / 4 + 0.004) ** 0.5 + 0.8 * (4.625**0.5 / 4 + 0.004) ** 0.5),
     ],
 )
 def test_losses_count_only_labelled_pixels(loss, expected):
@@ -48,6 +48,14 @@ def test_hybrid_adds_the_cross_entropy_of_the_true_bin():
     assert losses.hybrid(DEPTH, TARGET).item() == pytest.approx(expected, rel=1e-4)
 
 
+def test_depth_that_is_far_too_near_can_cost_more():
+    def extra(depth):
+        costs = (losses.relative_roots(as_map([[depth]]), target_of([[10.0]]), 0, 0, weight, 1) for weight in (2, 0))
+        return float(next(costs) - next(costs))
+
+    assert [extra(depth) for depth in (5, 9, 15)] == pytest.approx([2 * 3 / 10, 0, 0], abs=1e-6)
+
+
 def confidence_loss(confidence, depth, truth, unobserved, grey=128):
     """Of four equal rows."""
     confidence, depth, truth, unobserved = (as_map([row] * 4) for row in (confidence, depth, truth, unobserved))
@@ -56,15 +64,15 @@ def confidence_loss(confidence, depth, truth, unobserved, grey=128):
 
 def test_confidence_is_taught_to_be_zero_in_the_sky_and_nothing_where_truth_is_unknown():
     loss = confidence_loss([0.8, 0.3, 0.5, 0.1], depth=[5.1] * 4, truth=[5, 5.5, 0, math.inf], unobserved=[0] * 4)
-    assert loss == pytest.approx(-np.log([0.8, 0.7, 0.9]) @ [1, 1, losses.GROSS_WEIGHT] / 4, rel=1e-4)
+    assert loss == pytest.approx(-np.log([0.8, 0.7, 0.9]) @ [1, *[losses.WRONG_WEIGHT] * 2] / 4, rel=1e-4)
 
 
 def test_confidence_is_taught_to_be_zero_where_the_sensor_does_not_look_even_if_depth_is_right():
     loss = confidence_loss([0.8, 0.8, 0.3, 0.3], depth=[5] * 4, truth=[5, 5, 0, 0], unobserved=[0, 1, 1, 0])
-    assert loss == pytest.approx(-np.log([0.8, 0.2, 0.7]) @ [1, losses.GROSS_WEIGHT, losses.GROSS_WEIGHT] / 4, rel=1e-4)
+    assert loss == pytest.approx(-np.log([0.8, 0.2, 0.7]) @ [1, *[losses.UNOBSERVED_WEIGHT] * 2] / 4, rel=1e-4)
 
 
-@pytest.mark.parametrize(("grey", "weight"), [(20, losses.SEEN_THROUGH_WEIGHT), (128, losses.GROSS_WEIGHT)])
+@pytest.mark.parametrize(("grey", "weight"), [(20, losses.SEEN_THROUGH_WEIGHT), (128, losses.WRONG_WEIGHT)])
 def test_confidence_in_the_backgrounds_depth_costs_most_on_a_dark_object(grey, weight):
     loss = confidence_loss([0.5] * 4, depth=[9] * 4, truth=[3] * 4, unobserved=[0] * 4, grey=grey)
     assert loss == pytest.approx(weight * math.log(2), rel=1e-4)
@@ -72,7 +80,7 @@ def test_confidence_in_the_backgrounds_depth_costs_most_on_a_dark_object(grey, w
 
 def test_confidence_in_a_pixel_between_two_surfaces_costs_more():
     loss = confidence_loss([1, 0.5, 1, 1], depth=[2, 4, 8, 8], truth=[2, 2, 8, 8], unobserved=[0] * 4)
-    assert loss == pytest.approx(losses.VEIL_WEIGHT * math.log(2) / 4, rel=1e-4)
+    assert loss == pytest.approx(losses.FLYING_PIXEL_WEIGHT * math.log(2) / 4, rel=1e-4)
 
 
 def test_on_dense_depth_the_gradient_is_sobels():

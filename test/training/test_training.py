@@ -17,13 +17,15 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from edrnet_core import Completer, EdrnetError
 from edrnet_core.datasets import Sample
 from edrnet_core.datasets.folder import write_sample
-from edrnet_core.runtime.model_file import ModelFile
+from edrnet_core.models.weights import restore
+from edrnet_core.runtime.model_file import SHIPPED, ModelFile
 from edrnet_core.training import ablation
 from edrnet_core.training.data import TrainingData
 from edrnet_core.training.distributed import World
 from edrnet_core.training.learner import learning_rate
 from edrnet_core.training.recipe import SHIPPED_RECIPES, Recipe
 from edrnet_core.training.replay import replayed
+from edrnet_core.training.simulated import favour_foreground
 from edrnet_core.training.trainer import Trainer
 
 ALONE = World(torch.device("cpu"))
@@ -72,20 +74,40 @@ def test_recipes_build_on_one_another_and_must_name_a_model(tmp_path):
         Recipe.load(str(tmp_path / "mine.yaml"))
 
 
-def test_the_shipped_model_is_what_the_shipped_recipe_describes():
-    training, recipe = ModelFile.load("edrnet-rt").manifest.training, Recipe.load("edrnet-rt-validity")
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_model_is_what_its_recipe_describes(name):
+    training, recipe = ModelFile.load(name).manifest.training, Recipe.load(name, {"mix": {"real frames": 0.12}})
     assert (training["recipe"], training["step"]) == (recipe.essentials(), recipe.steps)
 
 
-def test_training_validity_leaves_depth_as_it_was(tmp_path):
-    tiny = {"view_size": [64, 64], "crop": [64, 64], "pool": 12, "steps": 4, "validation_frames": 1}
-    Trainer(Recipe.load("edrnet-rt-validity", tiny, {"init": "edrnet-rt"}), tmp_path, ALONE, 1).run()
-    rgb, depth = box_scene()
-    before, after = (
-        Completer(each, "torch").complete(rgb, rings(depth)) for each in ("edrnet-rt", tmp_path / "best.ckpt")
-    )
-    assert np.array_equal(before.depth, after.depth)
-    assert not np.allclose(before.confidence, after.confidence, atol=1e-4)
+def test_edrnet_small_starts_from_the_default_and_leaves_that_stage_as_it_is(tmp_path):
+    tiny = {"view_size": [64, 64], "crop": [64, 64], "pool": 8, "steps": 2, "validation_frames": 1}
+    Trainer(Recipe.load("edrnet-small", tiny), tmp_path, ALONE, 1).run()
+    first_stage = restore(ModelFile.load(tmp_path / "best.ckpt")).backbone.first_stage.state_dict()
+    default = restore(ModelFile.load("edrnet-rt")).state_dict()
+    assert all(torch.equal(first_stage[name], weights) for name, weights in default.items())
+
+
+def test_edrnet_small_refuses_an_untrained_first_stage(tmp_path):
+    with pytest.raises(EdrnetError, match="--init edrnet-rt"):
+        Trainer(Recipe.load("edrnet-rt", {"model": "edrnet-small"}), tmp_path, ALONE, 1)
+
+
+def test_another_loss_does_not_inherit_the_settings_of_the_first():
+    assert Recipe.load("edrnet-rt", {"loss": "l1"}).loss_config == {}
+    assert Recipe.load("edrnet-rt", {"loss_config.alpha": 0, "loss": "composite"}).loss_config == {"alpha": 0}
+
+
+@pytest.mark.parametrize("indoors", [True, False])
+def test_labels_grow_objects_a_little_and_never_fill_the_sky_or_glass(indoors):
+    depth = np.full((24, 24), 10, np.float32)
+    depth[8:16, 8:16], depth[:5], depth[-2:] = 2, np.inf, 0
+    labels = favour_foreground(depth, indoors)
+    rows, columns = np.nonzero(labels == 2)
+    assert (np.ptp(rows) + 1, np.ptp(columns) + 1) == ((8, 10) if indoors else (10, 12))
+    assert set(np.unique(labels)) == {0, 2, 10, np.inf}
+    assert np.isinf(labels[0]).all()
+    assert not labels[-2:].any()
 
 
 def test_train_from_the_simulator_then_export_then_complete(edrnet, tmp_path):
@@ -153,7 +175,7 @@ def test_replay_uses_each_sample_several_times_and_resumes_with_the_same_batches
 
 def test_a_recipe_mixes_a_folder_into_the_simulator_and_stores_no_path(data):
     small = {"view_size": [64, 64], "crop": [64, 64], "samples_per_view": 64}
-    recipe = Recipe.load("edrnet-portable", small, {"mix": {str(data): 0.25}})
+    recipe = Recipe.load("edrnet-rt", small, {"mix": {str(data): 0.25}})
     samples = map(TrainingData(recipe, 1).sample, range(120))
     assert np.mean([sample.unobserved is None for sample in samples]) == pytest.approx(0.25, abs=0.1)
     assert str(data) not in repr(recipe.essentials())

@@ -14,13 +14,13 @@ import numpy as np
 
 from edrnet_core.cli import common
 from edrnet_core.cli.gpu_check import add_shared_arguments, choose_device, dataset_frames, print_report
-from edrnet_core.cli.main import exit_status
+from edrnet_core.command_line import exit_status
 from edrnet_core.datasets import kitti
 from edrnet_core.offline.gpu_check import GpuReport, InputPair
 from edrnet_core.runtime.hardware import describe_machine
 from edrnet_core.runtime.model_file import ModelFile
 from edrnet_core.training.recipe import Recipe
-from tools.gpu_targets.targets import FULL, LRRU, SHIPPED, SpeedTarget, targets
+from tools.gpu_targets.targets import DEFAULT, FULL, LRRU, SMALL, SpeedTarget, targets
 
 if TYPE_CHECKING:
     from tools.gpu_targets.training_load import Load
@@ -35,15 +35,15 @@ class Plan:
     frames: int = 2
     seconds: float = 1.0  # of timing for each figure
     untrained: dict[str, dict[str, Any]] = field(default_factory=lambda: {FULL: {}, LRRU: {}})  # with their configs
-    recipe: dict[str, Any] = field(default_factory=lambda: {"views": 32})  # a step costs the same with more views
-    steps: tuple[int, int, int] = (60, 60, 10)  # of training: to warm up, timed, profiled
+    recipe: dict[str, Any] = field(default_factory=dict)  # changes to the shipped one
+    steps: tuple[int, int, int] = (240, 60, 10)  # of training: to warm up, timed, profiled
 
 
 DRY_RUN = Plan(
     size=(64, 96),
     seconds=0.0,
     untrained={FULL: {"width": 8}, LRRU: {"width": 2, "dfu_width": 8}},
-    recipe={"views": 2, "view_size": [64, 96], "crop": [64, 64], "batch_size": 2},
+    recipe={"pool": 4, "view_size": [64, 96], "crop": [64, 64], "batch_size": 2},
     steps=(1, 2, 1),
 )
 
@@ -56,13 +56,13 @@ def run(arguments: Namespace) -> None:
     plan, report = DRY_RUN if arguments.dry_run else Plan(), GpuReport(describe_machine())
     frames = dataset_frames(arguments.data, plan.frames, *plan.size) if arguments.data else _simulated_frames(plan)
     backends = available_backends(report, arguments.dry_run)
-    for name in (SHIPPED, *plan.untrained):
-        if name == LRRU and not find_spec("scipy"):
-            report.missing.append(f"SciPy, which {LRRU} needs. Run: pip install '.[train]'")
+    for name in (DEFAULT, SMALL, *plan.untrained):
+        if name in (SMALL, LRRU) and not find_spec("scipy"):
+            report.missing.append(f"SciPy, which {name} needs. Run: pip install '.[train]'")
             continue
         print(f"Checking {name}", file=sys.stderr)
         with report.catch_failure(name):
-            model = ModelFile.load(name) if name == SHIPPED else untrained(name, plan.untrained[name])
+            model = untrained(name, plan.untrained[name]) if name in plan.untrained else ModelFile.load(name)
             check_network(report, model, backends, frames, plan.seconds)
     load = _measure_training(report, plan) if "torch" in backends else None
     tests = _run_tests(report)
@@ -98,9 +98,9 @@ def _measure_training(report: GpuReport, plan: Plan) -> Load | None:
 
     from tools.gpu_targets.training_load import measure
 
-    print(f"Training {SHIPPED}", file=sys.stderr)
+    print(f"Training {DEFAULT}", file=sys.stderr)
     with report.catch_failure("Training"):
-        return measure(Recipe.load(SHIPPED, plan.recipe), *plan.steps)
+        return measure(Recipe.load(DEFAULT, plan.recipe), *plan.steps)
     return None
 
 

@@ -1,4 +1,4 @@
-"""The shipped model and the full-size networks on each back end."""
+"""The shipped models and the full-size networks on each back end."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -42,7 +42,7 @@ def available_backends(report: GpuReport, dry_run: bool) -> list[str]:
 def untrained(name: str, config: Mapping[str, Any]) -> ModelFile:
     """The same weights every time, so that its engine is found in the cache."""
     torch.manual_seed(0)
-    return checkpoints.capture(name, create(name, **config))
+    return checkpoints.capture(create(name, **config))
 
 
 def check_network(
@@ -66,6 +66,8 @@ def check_network(
 
 class _AutocastBackend(TorchBackend):
     """Eager FP16, which gives a figure where there is no TensorRT."""
+
+    precision = "FP16"
 
     def __init__(self, model: ModelFile, threads: int) -> None:
         super().__init__(model, threads)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from edrnet_core.offline.gpu_check import Run
 
-SHIPPED, FULL, LRRU = "edrnet-rt", "edrnet", "lrru-base+dfu3"
+DEFAULT, SMALL, FULL, LRRU = "edrnet-rt", "edrnet-small", "edrnet", "lrru-base+dfu3"
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,15 @@ def targets(runs: Sequence[Run], busy_fraction: float | None) -> list[SpeedTarge
         eager = fastest(run.network, "FP32", ["torch"]) if run else None
         return eager.median_ms / run.median_ms if run and eager else None
 
-    shipped, full, lrru = fastest(SHIPPED), fastest(FULL, "FP16"), fastest(LRRU, "FP16")
+    shipped, small, full, lrru = fastest(DEFAULT), fastest(SMALL), fastest(FULL, "FP16"), fastest(LRRU, "FP16")
     busy = None if busy_fraction is None else 100 * busy_fraction
     return [
-        SpeedTarget(SHIPPED, "ms", 1, shipped.median_ms if shipped else None, _through(shipped)),
+        SpeedTarget(DEFAULT, "ms", 0.5, shipped.median_ms if shipped else None, _through(shipped)),
+        SpeedTarget(SMALL, "ms", 3, small.median_ms if small else None, _through(small)),
         SpeedTarget(f"{FULL}, FP16", "ms", 10, full.median_ms if full else None, _through(full)),
         SpeedTarget(f"{FULL}, FP16, over its eager FP32", "×", 3, speed_up(full), _through(full)),
         SpeedTarget(f"{LRRU}, FP16, over its eager FP32", "×", 3, speed_up(lrru), _through(lrru)),
-        SpeedTarget(f"training {SHIPPED}, time busy", "%", 80, busy, "" if busy is None else "torch"),
+        SpeedTarget(f"training {DEFAULT}, time busy", "%", 80, busy, "" if busy is None else "torch"),
     ]
 
 

@@ -1,5 +1,6 @@
 """Convolutions in INT8. Everything else, and so all metric depth, stays in FP32."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from edrnet_core.runtime.preprocess import Tensors
 # Without VNNI a CPU adds pairs of products in 16 bits, so one factor is limited to 7 bits. We limit the activations:
 # their rounding errors average out over an image, while those of weights would add a bias.
 _STEPS = 127
+_FEW_CHANNELS = range(1, 9)
 _INPUT_AXES = {"Convolution": (1, 2, 3), "ConvolutionBackpropData": (0, 2, 3)}  # of the weights
 
 
@@ -29,16 +31,11 @@ def measure_ranges(graph: bytes, frames: Sequence[Tensors]) -> Ranges:
 
 
 def quantise(model: ov.Model, ranges: Ranges) -> None:
-    """Insert FakeQuantize nodes in place. OpenVINO turns them into integer kernels when it compiles.
-
-    A convolution with no range stays in FP32.
-    """
+    """Insert FakeQuantize nodes in place. OpenVINO turns them into integer kernels when it compiles."""
     for name, node in _convolutions(model).items():
-        if name not in ranges:
-            continue
         least, greatest = ranges[name]
-        zero = (_STEPS + 1) // 2 if least < 0 else 0
-        step = max(-least, greatest, 1e-3) / (_STEPS - zero)
+        step = max(greatest - min(least, 0), 1e-3) / _STEPS
+        zero = math.ceil(max(-least, 0) / step)
         _round(node.input(0), -zero * step, (255 - zero) * step, levels=256)
         weights = np.abs(node.input_value(1).get_node().data)
         limit = weights.max(_INPUT_AXES[node.get_type_name()], keepdims=True, initial=1e-9)
@@ -46,8 +43,13 @@ def quantise(model: ov.Model, ranges: Ranges) -> None:
 
 
 def _convolutions(model: ov.Model) -> dict[str, ov.Node]:
-    """By the names of their weights, which are the only ones that OpenVINO keeps from the graph."""
+    """By the names of their weights, which are the only ones that OpenVINO keeps from the graph.
+
+    Those with few input channels are left out. They cost little in FP32, and have too few inputs to average out the
+    rounding: the image would lose its outlines in shadow.
+    """
     nodes = [node for node in model.get_ordered_ops() if node.get_type_name() in _INPUT_AXES]
+    nodes = [node for node in nodes if node.get_input_partial_shape(0)[1].get_max_length() not in _FEW_CHANNELS]
     pairs = [(node.input_value(1).get_node(), node) for node in nodes]
     return {each.get_friendly_name(): node for each, node in pairs if each.get_type_name() == "Constant"}
 

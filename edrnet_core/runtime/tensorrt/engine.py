@@ -97,7 +97,7 @@ class Engine:
 
 
 def copy_to_bottom(name: str, tensor: np.ndarray, target: np.ndarray) -> None:
-    """The rows of `target` above it get no points or, for an image, its first row."""
+    """Fill the last rows of `target`. The rows above are 0 for sparse depth, and otherwise repeat the first row."""
     axis = row_axis(name)
     above, below = np.split(target, [-tensor.shape[axis]], axis)
     above[:], below[:] = 0 if name == "sparse" else tensor.take([0], axis), tensor

@@ -25,24 +25,25 @@ def to_half(graph: bytes, scopes: Sequence[str]) -> bytes:
     nodes: list[onnx.NodeProto] = []
     casts: dict[str, str] = {}
     weights = {weight.name: weight for weight in body.initializer}
+    for node in body.node:  # the exporter also writes weights as nodes
+        if node.op_type == "Constant":
+            weights[node.output[0]] = node.attribute[0].t
+        elif node.op_type == "Identity" and node.input[0] in weights:
+            weights[node.output[0]] = weights[node.input[0]]
+    halved: list[TensorProto] = []
 
     def as_type(name: str, wanted: int) -> str:
         if types.get(name) not in (FULL, HALF) or types[name] == wanted:
             return name
         if name not in casts:
             cast = casts[name] = f"{name}/cast"
-            if name in weights:  # behind a Cast they would be a tensor, for which TensorRT has fewer kernels
-                weights[cast] = numpy_helper.from_array(numpy_helper.to_array(weights[name]).astype(np.float16), cast)
+            if name in weights:  # TensorRT has fewer kernels for weights that pass through a Cast
+                halved.append(numpy_helper.from_array(numpy_helper.to_array(weights[name]).astype(np.float16), cast))
             else:
                 nodes.append(helper.make_node("Cast", [name], [cast], name=cast, to=wanted))
         return casts[name]
 
     for node in body.node:
-        if node.op_type == "Identity" and node.input[0] in weights:  # the exporter stores equal weights once
-            weights[node.output[0]] = numpy_helper.from_array(
-                numpy_helper.to_array(weights[node.input[0]]), node.output[0]
-            )
-            continue
         follows = node.op_type in _FOLLOWERS and any(types.get(name) == HALF for name in node.input)
         eligible = node.name.startswith(tuple(scopes)) and outputs.isdisjoint(node.output)
         if eligible and not metric.isdisjoint(node.input):
@@ -55,7 +56,7 @@ def to_half(graph: bytes, scopes: Sequence[str]) -> bytes:
         nodes.append(node)
 
     used = {name for node in nodes for name in node.input}
-    initializers = [weight for name, weight in weights.items() if name in used]
+    initializers = [weight for weight in (*body.initializer, *halved) if weight.name in used]
     converted = helper.make_graph(nodes, body.name, body.input, body.output, initializers)
     model.graph.CopyFrom(converted)
     return model.SerializeToString()

@@ -6,12 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-ROWS, COLUMNS = 2, 3  # axes
-
-
-def shift(array: Tensor, cells: int, axis: int) -> Tensor:
-    """What lies this many cells further along the axis, or 0 beyond the border."""
-    return F.pad(array, (-cells, cells) if axis == COLUMNS else (0, 0, -cells, cells))
+from edrnet_core.models.geodesic import COLUMNS, ROWS, shift
 
 
 def dilate(array: Tensor, radius: int) -> Tensor:

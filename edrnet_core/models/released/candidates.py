@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from edrnet_core.models.filters import blur, dilate, double, erode, halve
 from edrnet_core.models.network import Maps, normalise
+from edrnet_core.models.released.filters import blur, dilate, double, erode, halve
 
 FINE_CANDIDATES, FINE_FEATURES = 7, 16  # channels at 1/2 of the image's resolution
 COARSE_CANDIDATES, COARSE_FEATURES = 10, 8  # and at 1/4
