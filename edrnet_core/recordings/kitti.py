@@ -1,6 +1,7 @@
 """A KITTI raw drive ("synced+rectified"), as the topics that a driver would have published."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,11 @@ from edrnet_core.messages.topics import camera_info_topic
 from edrnet_core.messages.types import CAMERA_INFO, IMAGE, POINT_CLOUD, TF_MESSAGE, Message
 from edrnet_core.recordings.recording import ENCODER, Record, Topic, skipping_damage
 from edrnet_core.recordings.scan_files import read_scan
-from edrnet_core.threads import started_ahead
 
 EARTH_RADIUS = 6_378_137.0  # metres
 SCANS, SCAN_TOPIC = "velodyne_points", "/kitti/velodyne_points"
 SCAN_FRAME, IMU_FRAME = "velodyne", "imu_link"
 POSE_LEAD = SECOND // 8  # poses come at only 10 Hz, so they are played early and no frame waits for one
-READ_AHEAD = 40  # messages; decoding a PNG takes nearly as long as the network
 
 
 def find_drive(path: Path) -> Path | None:
@@ -61,12 +60,13 @@ class KittiDrive:
         for parent, child, matrix in self._static if "/tf_static" in topics else ():
             start = events[0][0]
             yield Record("/tf_static", start, ENCODER.transform(ENCODER.header(start, parent), child, matrix))
-        wanted = (event for event in events if event[1] in topics)
-        read = started_ahead(lambda event: self._message(*event[1:]), wanted, workers=1, ahead=READ_AHEAD)
-        yield from skipping_damage((topic, recorded, future.result) for (recorded, topic, _, _), future in read)
+        yield from skipping_damage(
+            (topic, recorded, partial(self._message, self._kinds[topic], stamp, file))
+            for recorded, topic, stamp, file in events
+            if topic in topics
+        )
 
-    def _message(self, topic: str, time: int, file: Path) -> Message:
-        kind = self._kinds[topic]
+    def _message(self, kind: str, time: int, file: Path) -> Message:
         if kind == TF_MESSAGE:
             fix = _fix(file)
             self._origin = fix if self._origin is None else self._origin

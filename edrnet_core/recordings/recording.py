@@ -35,7 +35,7 @@ class Recording(Protocol):
     default_image: str | None  # the usual camera, where the format has one
 
     def read(self, topics: Collection[str]) -> Iterator[Record]:
-        """The messages of these topics in recorded order, with few in memory at a time."""
+        """The messages of these topics in recorded order, one in memory at a time."""
 
 
 def skipping_damage(entries: Iterable[tuple[str, int, Callable[[], Message]]]) -> Iterator[Record]:
