@@ -34,6 +34,15 @@ class RowRange:
         bottom = height - min(below, blocks - taken) * SIZE_MULTIPLE
         return cls(max(bottom - taken * SIZE_MULTIPLE, 0), bottom, height)
 
+    @classmethod
+    def typical(cls, height: int) -> RowRange:
+        """On a typical robot, the LiDAR covers the lower two thirds of the image."""
+        return cls.around(height // 3, height - 1, height)
+
+    @property
+    def padded_height(self) -> int:
+        return padded_size(self.bottom - self.top, 1)[0]
+
     @property
     def rows(self) -> slice:
         return slice(self.top, self.bottom)

@@ -100,9 +100,10 @@ class ModelRunner:
         return RowRange.around(first, last, height) if self.manifest.scale_free else RowRange(0, height, height)
 
     def warm_up(self, height: int, width: int) -> None:
-        """Runs one frame in which, as on a typical robot, the LiDAR covers the lower two thirds."""
-        row_range = self.row_range(height // 3, height - 1, height)
-        self(*probe_frame(row_range.bottom - row_range.top, width), row_range)
+        """Runs the whole image and the typical row range, after which no frame has to wait for compiling."""
+        whole = RowRange(0, height, height)
+        for row_range in {whole, RowRange.typical(height) if self.manifest.scale_free else whole}:
+            self(*probe_frame(row_range.bottom - row_range.top, width), row_range)
 
     def __call__(self, rgb: np.ndarray, sparse: np.ndarray, row_range: RowRange) -> Tensors:
         """From the rows of `row_range`, new full-size float32 (H, W) maps: "depth" and perhaps "confidence"."""

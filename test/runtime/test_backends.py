@@ -99,6 +99,17 @@ def test_a_back_end_that_crashes_is_given_up_at_once(gpu):
     assert "out of memory" in auto.backend
 
 
+def test_after_warming_up_no_row_range_is_compiled_for(monkeypatch):
+    import openvino
+
+    completer, (rgb, sparse) = Completer(backend="openvino"), probe_frame(200, 96)
+    completer.warm_up(200, 96)
+    monkeypatch.setattr(openvino.Core, "compile_model", lambda *_: pytest.fail("a frame waited for compiling"))
+    for top in range(0, 190, 20):
+        sparse[:top] = 0
+        assert completer.complete(rgb, sparse).valid.any()
+
+
 def test_cameras_of_two_sizes_are_compiled_for_once_each(monkeypatch):
     import openvino
 

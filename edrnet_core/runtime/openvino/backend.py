@@ -1,4 +1,4 @@
-"""A graph compiled for each size of input."""
+"""A graph compiled for each image size."""
 
 import platform
 from functools import lru_cache
@@ -10,8 +10,9 @@ from edrnet_core.runtime.backend import MAX_SIZES, BackendError
 from edrnet_core.runtime.model_file import Ranges
 from edrnet_core.runtime.openvino.int8 import quantise
 from edrnet_core.runtime.preprocess import Tensors, input_shapes, padded_size_of
+from edrnet_core.runtime.row_range import RowRange
 
-MAX_SHAPES = 2 * MAX_SIZES  # a camera mostly has one or two heights of the row range
+MAX_SHAPES = 2 * MAX_SIZES  # the typical row range of each image size, and all its others
 
 
 class OpenVinoBackend:
@@ -43,14 +44,19 @@ class OpenVinoBackend:
         self._request_for = lru_cache(MAX_SHAPES)(self._compile)
         self.description = f"openvino {ov.__version__.partition('-')[0]} on the CPU, {self.precision}"
 
-    def _compile(self, names: tuple[str, ...], height: int, width: int) -> ov.InferRequest:
-        """OpenVINO fuses element-wise operators only for fixed shapes, which makes the graph a sixth faster."""
+    def _compile(self, names: tuple[str, ...], heights: tuple[int, int], width: int) -> ov.InferRequest:
+        """`heights` are the least and the greatest."""
         if missing := {port.any_name for port in self._model.inputs} - set(names):
             raise BackendError(f"The manifest's inputs lack {sorted(missing)}. Export the model again.")
-        self._model.reshape({name: list(shape) for name, shape in input_shapes(names, height, width).items()})
+        least, most = (input_shapes(names, rows, width) for rows in heights)
+        self._model.reshape({name: list(zip(least[name], most[name], strict=True)) for name in names})
         return self._core.compile_model(self._model, "CPU", self._options).create_infer_request()
 
     def infer(self, inputs: Tensors, image_height: int = 0) -> Tensors:
-        request = self._request_for(tuple(inputs), *padded_size_of(inputs))
+        # A graph of one fixed shape is a sixth faster, but takes half a second to compile. So only the typical
+        # row range gets its own, and a frame of a new height never waits.
+        height, width = padded_size_of(inputs)
+        is_fixed = not image_height or height == RowRange.typical(image_height).padded_height
+        request = self._request_for(tuple(inputs), (height, height) if is_fixed else (1, image_height), width)
         results = request.infer(inputs, share_inputs=True, share_outputs=True)
         return {name: results[index] for index, name in enumerate(self._outputs)}
