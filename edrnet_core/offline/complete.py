@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -25,11 +28,12 @@ from edrnet_core.recordings.writer import is_mcap, write_bag
 from edrnet_core.rig.robot import Robot
 from edrnet_core.runtime.completer import Completer, SharedCompleters
 from edrnet_core.settings import Settings
-from edrnet_core.threads import started_ahead
 
 WORKERS = 2  # one prepares or finishes a frame while the other has the network
 MAX_PENDING = 5  # frames, so that neither waits while the disk is slow
 
+T = TypeVar("T")
+U = TypeVar("U")
 log = logging.getLogger(__name__)
 
 
@@ -137,9 +141,7 @@ def complete_recording(
         )
         files = {run: stack.enter_context(Exports(folder / run.name, exports)) for run in runs}
         progress = stack.enter_context(tqdm(desc="Completing", total=scans, unit="scan", disable=None))
-        observations = _observations(runs, on_record)
-        for _, future in started_ahead(lambda item: item[0].complete(item[1]), observations, WORKERS, MAX_PENDING):
-            done = future.result()
+        for done in _map_ahead(lambda item: item[0].complete(item[1]), _observations(runs, on_record)):
             for record in done.records:
                 bag.write(record)
             if done.outcome and done.outcome.result:
@@ -166,3 +168,14 @@ def _observations(runs: list[CameraRun], on_record: OnRecord) -> Iterator[tuple[
             playback.pipeline.follow_up(observation)
         elif all(each.is_hopeless() for each in by_playback):
             return
+
+
+def _map_ahead(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """`map`, working on a few items ahead in other threads, so that reading and writing overlap the network."""
+    with ThreadPoolExecutor(WORKERS) as pool:
+        pending: deque[Future[U]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > MAX_PENDING:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
