@@ -1,4 +1,4 @@
-"""Things inside the LiDAR's minimum range. They return nothing, and show only as wedges missing from every ring."""
+"""Things inside the LiDAR's minimum range. They return nothing, and show only as wedges missing from the scan."""
 
 import cv2
 import numpy as np
@@ -14,29 +14,49 @@ _OVERHANG = 0.12  # metres by which it may reach beyond its wedge, where it bloc
 _MIN_RETURNS, _LARGE_SCAN = 600, 300_000
 _MAX_BASELINE = 1.0  # metres; farther apart, what blocks the LiDAR says little about the camera
 
+# A LiDAR that is this many metres above the camera can look over a person. Then only its lower rings show the wedge.
+_MIN_HEIGHT = 0.2
+_LOWER_RINGS = np.tan(np.radians([-16, -10]))  # slopes; steeper rings may end on the robot's own body
+_MAX_DROPOUTS = 0.1  # of a turn, in narrow gaps; with more, as on a wet road, a wedge is no evidence
 
-def blind_columns(points: np.ndarray, lidar_origin: np.ndarray | None, camera: Pinhole) -> np.ndarray:
+
+def blind_columns(points: np.ndarray, lidar_pose: np.ndarray | None, camera: Pinhole) -> np.ndarray:
     """bool (W,): where the camera may see such a thing, while the LiDAR sees past it.
 
-    `points`, (N, 3) in the optical frame, are the whole scan: the wedge can lie outside the camera's view.
+    `points`, (N, 3), are the whole scan: the wedge can lie outside the camera's view. They and the (4, 4) `lidar_pose`
+    are in the optical frame.
     """
     blind = np.zeros(camera.width, bool)
-    if lidar_origin is None or not 0.01 < np.linalg.norm(lidar_origin) < _MAX_BASELINE or len(points) < _MIN_RETURNS:
+    if lidar_pose is None or len(points) < _MIN_RETURNS:
         return blind
-    origin_x, _, origin_z = lidar_origin.astype(np.float32)
-    x, _, z = points[:: 3 if len(points) < _LARGE_SCAN else 13].T  # a prime, so that no ring is skipped
-    for start, stop in _wedges(x - origin_x, z - origin_z):
+    origin, axis = lidar_pose[:3, 3].astype(np.float32), lidar_pose[:3, 2].astype(np.float32)
+    if not 0.01 < np.linalg.norm(origin) < _MAX_BASELINE:
+        return blind
+    offsets = points[:: 3 if len(points) < _LARGE_SCAN else 13].T - origin[:, None]  # a prime skips no ring
+    wedges, up = _wedges(offsets), -np.sign(axis[1]) * axis  # the LiDAR may hang upside down
+    if up[1] < -0.7 and origin @ up > _MIN_HEIGHT:
+        wedges += _wedges(_lower_rings(offsets, up), _MAX_DROPOUTS)
+    for start, stop in wedges:
         ranges = np.linspace(max(_NEAREST, _MIN_WIDTH / (stop - start)), _FARTHEST, 6)
         bearings = np.linspace(start - _OVERHANG / ranges, stop + _OVERHANG / ranges, 9)
-        x, z = origin_x + ranges * np.sin(bearings), origin_z + ranges * np.cos(bearings)
+        x, z = origin[0] + ranges * np.sin(bearings), origin[2] + ranges * np.cos(bearings)
         if (ahead := z > 0.05).any():
             columns = camera.fx * x[ahead] / z[ahead] + camera.cx
             blind[max(int(columns.min()), 0) : max(int(columns.max()) + 1, 0)] = True
     return blind
 
 
-def _wedges(x: np.ndarray, z: np.ndarray) -> list[tuple[float, float]]:
-    """The first and last bearing of each, in radians, for returns at these (N,) offsets from the LiDAR."""
+def _lower_rings(offsets: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """Those of the (3, N) offsets from a LiDAR with this (3,) axis that lie within `_LOWER_RINGS`."""
+    with np.errstate(all="ignore"):
+        height = np.einsum("i,in->n", up, offsets)
+        slope = height / np.sqrt(np.einsum("in,in->n", offsets, offsets) - height * height)
+    return offsets.compress((slope > _LOWER_RINGS[0]) & (slope < _LOWER_RINGS[1]), axis=1)
+
+
+def _wedges(offsets: np.ndarray, max_dropouts: float = 1.0) -> list[tuple[float, float]]:
+    """The first and last bearing of each, in radians, for returns at these (3, N) offsets from the LiDAR."""
+    x, _, z = offsets
     is_finite = np.isfinite(x + z)
     x, z = x[is_finite], z[is_finite]
     if not len(x):
@@ -49,5 +69,7 @@ def _wedges(x: np.ndarray, z: np.ndarray) -> list[tuple[float, float]]:
     # A near thing that returns every ray is measured, and so is no wedge.
     seen = np.flatnonzero(is_open | (counts > 0.9 * np.median(counts[is_open])))
     gaps = np.diff(seen)
+    if (gaps[gaps < _MIN_WEDGE] - 1).sum() > max_dropouts * 360:
+        return []
     wedges = np.flatnonzero((gaps >= _MIN_WEDGE) & (gaps <= _MAX_WEDGE))
     return [(np.radians(seen[index] - 179.5), np.radians(seen[index + 1] - 179.5)) for index in wedges]

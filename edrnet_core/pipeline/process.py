@@ -40,7 +40,8 @@ def sparse_depth(frame: CameraFrame, scans: ScanBuffer, others: OtherLidars = ()
                 parts.append((view.pose, sparse_depth(view, its_scans)))
         if parts:
             return merged(parts, frame.pose)
-    points, lidar_origin = scans.seen_from(frame.pose)
+    points, lidar_pose = scans.seen_from(frame.pose)
+    lidar_origin = None if lidar_pose is None else lidar_pose[:3, 3]
     in_view = project(points, frame.camera)
     if not len(in_view.points):
         raise EdrnetError("No LiDAR point is in the camera's view. Check the extrinsic.")
@@ -48,7 +49,7 @@ def sparse_depth(frame: CameraFrame, scans: ScanBuffer, others: OtherLidars = ()
     if len(scans.scans) > 1 and (newest := NewestScan(in_view)).has_gaps:
         filled = newest.filled_from(scans.earlier_seen_from(frame.pose), frame.rgb)
     visible = remove_occluded(filled, lidar_origin)
-    is_blind = blind_columns(points, lidar_origin, frame.camera)
+    is_blind = blind_columns(points, lidar_pose, frame.camera)
     if is_blind.any():
         is_clear = ~is_blind[visible.pixels % frame.camera.width] | (visible.points[:, 2] <= BLIND_RANGE)
         visible = visible.select(is_clear) if is_clear.any() else visible

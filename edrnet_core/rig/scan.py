@@ -44,9 +44,9 @@ class Scan:
         return camera_from_scan if camera.correction is None else camera.correction @ camera_from_scan
 
     def seen_from(self, camera: CameraPose) -> tuple[np.ndarray, np.ndarray | None]:
-        """The points, (N, 3), and the sensor's origin, (3,), in the camera's optical frame at the camera's time."""
+        """The points, (N, 3), and the sensor's pose, (4, 4), in the camera's optical frame at the camera's time."""
         camera_from_scan = self.pose_in(camera)
-        return transform(camera_from_scan, self.points), camera_from_scan[:3, 3] if self.has_origin else None
+        return transform(camera_from_scan, self.points), camera_from_scan if self.has_origin else None
 
 
 @dataclass(frozen=True)

@@ -135,6 +135,19 @@ def test_shadows_paint_and_posters_do_not_become_shapes(completer, spacing, floo
     assert np.percentile(errors, 99) < 0.05
 
 
+def test_a_close_person_is_not_seen_through_from_any_camera_position(completer):
+    require("numba")
+    from edrnet_core.evaluation import safety
+    from edrnet_core.pipeline.process import process
+
+    measure, counts = safety._published_behind("person"), []
+    for index in range(75, 165, 5):  # the people of a whole `edrnet safety`
+        trial = safety._close_person(index, np.random.default_rng([0, index, safety._STREAM]))
+        counts.append(measure(trial, process(trial.frame, trial.scans, completer), None)["person"])
+    seen_through, pixels = np.sum(counts, axis=0)
+    assert seen_through <= 0.01 * pixels
+
+
 def test_it_invents_no_obstacles_and_loses_none(edrnet):
     require("numba")
     scores = json.loads(edrnet("safety", "--scenes", 12, "--json"))

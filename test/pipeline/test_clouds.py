@@ -114,10 +114,26 @@ def test_a_person_sized_wedge_covers_columns_and_a_mast_does_not(degrees, covere
     bearings = bearings[np.abs(bearings) > np.radians(degrees / 2)]
     origin = np.array([0.1, 0, 0])
     points = origin + 5 * np.stack([np.sin(bearings), 0 * bearings, np.cos(bearings)], axis=1)
-    columns = blind_columns(points, origin, CAMERA)
+    columns = blind_columns(points, pose(origin) @ BODY_FROM_OPTICAL.T, CAMERA)
     edge = CAMERA.cx + CAMERA.fx * (0.1 + 0.6 * np.tan(np.radians(degrees / 2))) / 0.6  # of a thing at 0.6 m
     assert columns[int(edge)] == columns.any() == covered
     assert not columns[:60].any()
+
+
+@pytest.mark.parametrize("upside_down", [False, True])
+@pytest.mark.parametrize(
+    ("height", "top", "wet", "covered"),
+    [(0.4, -5, False, True), (0.1, -5, False, False), (0.4, -17, False, False), (0.4, -5, True, False)],
+    ids=["looks over a person", "level with the camera", "the robot's own body", "a wet road"],
+)
+def test_a_wedge_in_the_lower_rings_counts_if_the_lidar_is_above_the_camera(height, top, wet, covered, upside_down):
+    bearings, elevations = np.meshgrid(np.arange(-180, 180, 0.2), np.arange(-25, 16, 2.0))
+    kept = (elevations > top) | ((np.abs(bearings) > 15) & ~(wet & (bearings % 10 < 4)))
+    bearings, elevations = np.radians(bearings[kept]), np.radians(elevations[kept])
+    points = 5 * np.stack([np.sin(bearings), -np.tan(elevations), np.cos(bearings)], axis=1) - (0, height, 0)
+    lidar_pose = pose((0, -height, 0)) @ BODY_FROM_OPTICAL.T @ pose((0, 0, 0), roll=np.pi * upside_down)
+    columns = blind_columns(points, lidar_pose, CAMERA)
+    assert columns[CAMERA.width // 2] == columns.any() == covered
 
 
 def scan_of_a_wall(blocked):
