@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from edrnet_core.rig.scan import Scan, ScanBuffer
 from edrnet_core.settings import Settings
 
 ROOT = Path(__file__).parents[1]
+LEFTOVERS = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "install", "log", "out", "runs")
 CAMERA = Pinhole(320, 240, 300.0, 300.0, 159.5, 119.5)
 MS = SECOND // 1000
 START = 1_000 * SECOND

@@ -1,21 +1,22 @@
-import json
-import re
-import shutil
 import signal
 import subprocess
 import sys
 import time
-from collections import Counter
-from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 import yaml
 from mcap.reader import make_reader
-from mcap.writer import Writer as McapWriter
-from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from recording_support import (
+    stamps_in,
+    write_compressed,
+    write_kitti,
+    write_mcap,
+    write_ros1,
+    write_split,
+    write_without_metadata,
+)
 from support import (
     CAMERA,
     MS,
@@ -23,94 +24,18 @@ from support import (
     START,
     box_scene,
     depths_in,
-    lidar_points,
     make_bag,
     pixels_of,
     points_of,
     rig_records,
-    rings,
 )
 
 from edrnet_core.geometry.tf_buffer import TfBuffer
-from edrnet_core.image_files import read_depth, write_rgb
+from edrnet_core.image_files import read_depth
 from edrnet_core.messages.topics import RECORDED_OUTPUTS
 from edrnet_core.messages.types import stamp_of, transforms_in
 from edrnet_core.recordings import open_recording
 from edrnet_core.recordings.recording import TYPES
-
-
-@pytest.fixture
-def bag(tmp_path):
-    return make_bag(tmp_path / "bag", rig_records())
-
-
-def write_mcap(path, records=None, compression=rosbag2.CompressionMode.NONE, storage="MCAP"):
-    writer = rosbag2.Writer(path, version=9, storage_plugin=rosbag2.StoragePlugin[storage])
-    writer.set_compression(compression, rosbag2.CompressionFormat.ZSTD)
-    with writer:
-        connections = {}
-        for record in records or rig_records():
-            if record.topic not in connections:
-                connections[record.topic] = writer.add_connection(
-                    record.topic, record.message.__msgtype__, typestore=TYPES
-                )
-            writer.write(connections[record.topic], record.time, record.serialised())
-    return path
-
-
-def write_ros1(path):
-    types = get_typestore(Stores.ROS1_NOETIC)
-    types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
-    with rosbag1.Writer(path.with_suffix(".bag")) as writer:
-        connections = {}
-        for record in rig_records():
-            kind = record.message.__msgtype__
-            if record.topic not in connections:
-                connections[record.topic] = writer.add_connection(record.topic.lstrip("/"), kind, typestore=types)
-            writer.write(connections[record.topic], record.time, TYPES.cdr_to_ros1(record.serialised(), kind))
-    return path.with_suffix(".bag")
-
-
-def write_kitti(day):
-    drive = day / "2011_01_01_drive_0001_sync"
-    for sensor in ("image_02", "velodyne_points"):
-        (drive / sensor / "data").mkdir(parents=True)
-        (drive / sensor / "timestamps.txt").write_text("".join(f"1970-01-01 00:16:40.{i}00000000\n" for i in range(3)))
-    for index in range(3):
-        rgb, depth = box_scene(2 + index / 10)
-        write_rgb(drive / f"image_02/data/{index:010}.png", rgb)
-        points = lidar_points(rings(depth, rows=slice(40, 200)))
-        np.pad(points, ((0, 0), (0, 1))).tofile(drive / f"velodyne_points/data/{index:010}.bin")
-    # Camera 2 is 0.5 m to the left of camera 0, and so is the LiDAR.
-    (day / "calib_velo_to_cam.txt").write_text(
-        "calib_time: 15-Mar-2012 11:37:16\nR: 0 -1 0 0 0 -1 1 0 0\nT: -0.5 0 0\n"
-    )
-    (day / "calib_cam_to_cam.txt").write_text(
-        "R_rect_00: 1 0 0 0 1 0 0 0 1\nS_rect_02: 320 240\nP_rect_02: 300 0 159.5 150 0 300 119.5 0 0 0 1 0\n"
-    )
-    return day
-
-
-def write_compressed(path):
-    return write_mcap(path, compression=rosbag2.CompressionMode.FILE)
-
-
-def write_split(path):
-    """In parts 9 and 10, so that they sort differently as text."""
-    records = list(rig_records())
-    make_bag(path, records)
-    (path / f"{path.name}.db3").unlink()
-    for number, part in ((9, records[:5]), (10, records[5:])):
-        (make_bag(path.with_name(f"part{number}"), part) / f"part{number}.db3").rename(path / f"run_{number}.db3")
-    metadata = yaml.safe_load((path / "metadata.yaml").read_text())
-    metadata["rosbag2_bagfile_information"]["relative_file_paths"] = ["run_9.db3", "run_10.db3"]
-    (path / "metadata.yaml").write_text(yaml.safe_dump(metadata))
-    return path
-
-
-def write_without_metadata(path):
-    (write_split(path) / "metadata.yaml").unlink()
-    return path
 
 
 @pytest.mark.parametrize(
@@ -167,52 +92,10 @@ def test_several_cameras_are_listed_and_one_can_be_chosen(edrnet, tmp_path):
     assert "/rear/image_raw and /scan" in edrnet("complete", bag, "-o", tmp_path / "out", "--image", "rear/image_raw")
 
 
-FAULTS = {
-    "no transform from 'lidar' to 'camera'": lambda _, m: m.pop("/tf_static", None),
-    "no CameraInfo": lambda _, m: m.pop("/cam/camera_info"),
-    "no PointCloud2 topic": lambda _, m: m.pop("/scan"),
-    "not calibrated": lambda _, m: [m["/cam/camera_info"].k.fill(0), m["/cam/camera_info"].p.fill(0)],
-    "cloud is empty": lambda _, m: m.update({"/scan": replace(m["/scan"], width=0)}),
-    "encoding 'h266' is unknown": lambda _, m: setattr(m["/cam/image_raw"], "encoding", "h266"),
-    "stamped +37.000 s": lambda _, m: setattr(m["/scan"].header.stamp, "sec", 1037),
-}
-
-
-@pytest.mark.parametrize("cause", FAULTS)
-def test_a_recording_that_cannot_work_names_the_cause_and_leaves_nothing(edrnet, tmp_path, cause, caplog):
-    bag = make_bag(tmp_path / "bag", rig_records(edit=FAULTS[cause]))
-    assert cause in edrnet("complete", bag, "-o", tmp_path / "out", fails=True)
-    assert list(tmp_path.iterdir()) == [bag]
-    assert not caplog.records
-
-
-def test_bad_frames_are_skipped_with_one_warning(edrnet, tmp_path, caplog):
-    bag = make_bag(tmp_path / "bag", rig_records(5, lambda i, m: i in (0, 3) and FAULTS["cloud is empty"](i, m)))
-    report = json.loads(edrnet("complete", bag, "-o", tmp_path / "out", "--json"))
-    assert (report["completed"], report["scans"]) == (3, 5)
-    assert ["cloud is empty" in record.message for record in caplog.records] == [True]
-
-
 def test_static_transforms_count_wherever_they_were_recorded(edrnet, tmp_path):
     transform, *others = rig_records()
     bag = make_bag(tmp_path / "bag", [*others, transform._replace(time=START + 9000 * MS)])
     assert "Completed 3 of 3" in edrnet("complete", bag, "-o", tmp_path / "out")
-
-
-@pytest.mark.parametrize(
-    ("write", "repair"), [(lambda path: make_bag(path, rig_records()), ".recover"), (write_ros1, "rosbag reindex")]
-)
-def test_a_damaged_bag_is_named_with_its_repair(edrnet, tmp_path, write, repair):
-    bag = write(tmp_path / "bag")
-    file = bag if bag.is_file() else next(bag.glob("bag.*"))
-    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
-    assert repair in edrnet("complete", bag, "-o", tmp_path / "out", fails=True)
-
-
-def test_with_a_broken_camera_obstacles_alone_are_still_written(edrnet, tmp_path, caplog):
-    bag = make_bag(tmp_path / "bag", rig_records(edit=FAULTS["encoding 'h266' is unknown"]))
-    report = json.loads(edrnet("complete", bag, "-o", tmp_path / "out", "--topics", "obstacles", "--json"))
-    assert (report["completed"], report["measured_only"], "h266" in caplog.text) == (0, 3, True)
 
 
 def test_kittis_oxts_are_used_and_written_as_tf(edrnet, real_data, tmp_path):
@@ -229,37 +112,6 @@ def test_kittis_oxts_are_used_and_written_as_tf(edrnet, real_data, tmp_path):
         _, second, *_, last = (stamp_of(record.message) for record in recording.read(["/edrnet/obstacles"]))
     travel = np.linalg.inv(tf.lookup("odom", "image_02", second)) @ tf.lookup("odom", "image_02", last)
     assert travel[1:3, 3] == pytest.approx((0, 3.66), abs=0.15), "level and ahead, as far as the GPS fixes are apart"
-
-
-def test_missing_things_are_named(edrnet, tmp_path):
-    out, day = tmp_path / "out", write_kitti(tmp_path / "day")
-    assert "does not exist" in edrnet("complete", tmp_path / "nothing", "-o", out, fails=True)
-    (day / "calib_cam_to_cam.txt").unlink()
-    assert "calib_cam_to_cam.txt is missing" in edrnet("complete", day, "-o", out, fails=True)
-    shutil.rmtree(next(day.glob("*sync")))
-    assert "is not a recording" in edrnet("complete", day, "-o", out, fails=True)
-
-
-def test_an_mcap_cut_off_by_a_power_loss_is_read_up_to_there(edrnet, tmp_path, caplog):
-    bag = write_mcap(tmp_path / "bag", rig_records(20))
-    (bag / "metadata.yaml").unlink()
-    (bag / "bag.mcap").write_bytes((bag / "bag.mcap").read_bytes()[:3_500_000])
-    assert (
-        8
-        <= json.loads(edrnet("complete", bag, "-o", tmp_path / "out", "--json", "--model", "classical"))["completed"]
-        < 20
-    )
-    assert "cut off" in caplog.text
-
-
-def test_missing_and_damaged_kitti_frames_are_skipped(edrnet, tmp_path, caplog):
-    (drive,) = write_kitti(tmp_path / "day").glob("*sync")
-    (drive / "velodyne_points/data/0000000000.bin").unlink()
-    (drive / "image_02/data/0000000002.png").write_bytes(b"")
-    edrnet("complete", drive, "-o", tmp_path / "out")
-    ((stamp, depth),) = depths_in(tmp_path / "out").items()
-    assert (stamp, depth[120, 160]) == (START + 100 * MS, pytest.approx(2.1, rel=0.02))
-    assert "0000000002.png is damaged" in caplog.text
 
 
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "full disk"])
@@ -289,30 +141,12 @@ def test_a_run_that_is_ended_leaves_nothing_and_harms_no_input(tmp_path, ending)
     assert (bag / "bag.db3").read_bytes() == before
 
 
-@pytest.mark.parametrize(
-    ("name", "lack"),
-    [
-        ("ouster_os1_ros1profile.mcap", "no calibrated camera"),
-        ("spot_compressed.bag", "no PointCloud2 topic"),
-        ("swri_xyzir_pointcloud2.bag", "no camera topic"),
-        ("vlp32_packets_only_ros2", "holds raw packets"),
-    ],
-)
-def test_real_bags_are_told_what_they_lack(edrnet, real_data, tmp_path, name, lack):
-    assert lack in edrnet("complete", real_data / "bags" / name, "-o", tmp_path / "out", fails=True)
-
-
 def test_every_real_rig_works(edrnet, real_data, tmp_path):
     for index, frame in enumerate(sorted(real_data.glob("rigs/*/*"))):
         edrnet("complete", frame, "-o", tmp_path / str(index), "--topics", "depth/image")
         (depth,) = depths_in(tmp_path / str(index)).values()
         assert np.isfinite(depth).mean() > 0.1, frame
     assert index == 11
-
-
-def stamps_in(path):
-    with open_recording(path) as recording:
-        return [(stamp_of(record.message) - START) // (100 * MS) for record in recording.read(["/scan"])]
 
 
 @pytest.mark.parametrize("name", ["run #2", "why?", "100%41", "[a]*", "größe: 'x'\n"])
@@ -322,62 +156,6 @@ def test_any_character_in_a_path(edrnet, tmp_path, name):
     assert depths_in(out)[START][120, 160] == pytest.approx(2)
     assert cv2.VideoCapture(str((out / "preview.mp4").rename(tmp_path / "a.mp4"))).read()[0]
     assert ({*tmp_path.iterdir()}, {*bag.parent.iterdir()}) == ({bag.parent, tmp_path / "a.mp4"}, {bag, out})
-
-
-@pytest.mark.parametrize(
-    "edit",
-    [
-        lambda text: re.sub(r"(?s)offered_qos_profiles:.*?(\n +serialization)", r"offered_qos_profiles: ''\1", text),
-        lambda text: text.replace("message_count: 3", "message_count: many"),
-        lambda text: text.replace("bag.db3", "renamed.db3"),
-        lambda text: text.replace("version", "[version"),
-        lambda text: "rosbag2_bagfile_information: 7",
-    ],
-)
-def test_edited_metadata_loses_no_message(bag, edit):
-    text = (bag / "metadata.yaml").read_text()
-    assert edit(text) != text
-    (bag / "metadata.yaml").write_text(edit(text))
-    with open_recording(bag) as recording:
-        assert Counter(record.topic for record in recording.read(recording.topics)) == Counter(
-            record.topic for record in rig_records()
-        )
-
-
-@pytest.mark.parametrize("mode", ["FILE", "MESSAGE"])
-@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
-def test_a_zstd_bag_without_its_metadata(tmp_path, mode, storage):
-    bag = write_mcap(tmp_path / "bag", compression=rosbag2.CompressionMode[mode], storage=storage)
-    (bag / "metadata.yaml").unlink()
-    assert stamps_in(bag) == stamps_in(*bag.iterdir()) == [0, 1, 2]
-
-
-@pytest.mark.parametrize("length", [10, 100_000])
-@pytest.mark.parametrize("suffix", [".db3", ".mcap", ".db3.zstd"])
-def test_a_split_bag_whose_last_part_is_cut_off(tmp_path, caplog, suffix, length):
-    records, mode = list(rig_records()), rosbag2.CompressionMode["FILE" if "zstd" in suffix else "NONE"]
-    for number, part in enumerate((records[:7], records[7:])):
-        folder = write_mcap(tmp_path / f"run_{number}", part, mode, "MCAP" if suffix == ".mcap" else "SQLITE3")
-        last = (folder / f"run_{number}{suffix}").rename(tmp_path / f"run_{number}{suffix}")
-    last.write_bytes(last.read_bytes()[: min(length, last.stat().st_size // 2)])
-    assert stamps_in(tmp_path) == [0, 1]
-    assert f"{last} is damaged or cut off" in caplog.text
-
-
-def test_what_is_not_damaged_is_not_called_so(edrnet, tmp_path, bag):
-    (tmp_path / "pointer.mcap").write_text("version 1 of a pointer to a large file")
-    (bag / "bag.db3").unlink()
-    with (tmp_path / "json.mcap").open("wb") as stream:
-        writer = McapWriter(stream)
-        writer.start()
-        channel = writer.register_channel("/scan", "json", writer.register_schema("Cloud", "jsonschema", b"{}"))
-        writer.add_message(channel, 1, b"{}", 1)
-        writer.finish()
-    causes = {"pointer.mcap": "is not a .mcap bag", "bag": "lacks bag.db3", "json.mcap": "in json, which is not read"}
-    for name, cause in causes.items():
-        said = edrnet("complete", tmp_path / name, "-o", tmp_path / "out", fails=True)
-        assert cause in said
-        assert "damaged" not in said.replace(str(tmp_path), "")
 
 
 def test_one_mcap_file_with_depth_in_millimetres(edrnet, tmp_path, bag):
