@@ -159,9 +159,10 @@ def _node_options() -> list[dict[str, Any]]:
 
 def spin() -> None:
     with ros_context() as stop, contextlib.ExitStack() as stack:
-        executor, completers = SingleThreadedExecutor(), SharedCompleters()
+        cameras = _node_options()
+        executor, completers = SingleThreadedExecutor(), SharedCompleters(len(cameras))
         nodes: list[DepthCompletionNode] = []
-        for options in (cameras := _node_options()):
+        for options in cameras:
             try:
                 nodes.append(
                     DepthCompletionNode(completers, nodes[0].shared if nodes else None, len(cameras), **options)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from edrnet_core.geometry.pinhole import rows_and_columns
 from edrnet_core.geometry.poses import pose, transform
 from edrnet_core.geometry.projection import project
 from edrnet_core.pipeline.process import SparseDepth
@@ -74,5 +75,5 @@ class ReferenceScan:
 
     def _cells(self, points: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
         seen = project(points, self.camera)
-        rows, columns = np.divmod(seen.pixels, self.camera.width)
+        rows, columns = rows_and_columns(seen.pixels, self.camera.width)
         return seen.indices, (rows // CELL, columns // CELL)

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from edrnet_core.geometry.nearest import nearest_known, typical_gap
+from edrnet_core.geometry.pinhole import rows_and_columns
 from edrnet_core.geometry.projection import Projection, joined, project, z_buffer
 
 _CELL = 4  # pixels
@@ -110,7 +111,7 @@ class NewestScan:
         return holds & ~(in_conflict & has_moved[ages]) & np.logical_and.accumulate(fits)[ages]
 
     def _cells(self, scan: Projection) -> np.ndarray:
-        rows, columns = scan.rows_and_columns()
+        rows, columns = rows_and_columns(scan.pixels, scan.camera.width)
         return (rows // _CELL * self._shape[1] + columns // _CELL).astype(np.intp)
 
     def _count(self, cells: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from edrnet_core.geometry.nearest import nearest_known, typical_gap
+from edrnet_core.geometry.pinhole import rows_and_columns
 from edrnet_core.geometry.projection import FAR_PLANE, Projection, project
 
 _CELL = 4  # pixels
@@ -39,7 +40,7 @@ def remove_occluded(scan: Projection, lidar_origin: np.ndarray | None) -> Projec
     cover = project(wide.back_project_pixels(surface, depth) + origin, grid).depth_map()
     cover = cv2.morphologyEx(np.where(cover > 0, cover, np.float32(FAR_PLANE)), cv2.MORPH_OPEN, _CRACK)
 
-    rows, columns = scan.rows_and_columns()
+    rows, columns = rows_and_columns(scan.pixels, camera.width)
     cells = rows * grid.height // camera.height * grid.width + columns * grid.width // camera.width
     near, far = cover.ravel()[cells], scan.points[:, 2]
     occluded = (far > _MIN_RATIO * near) & (grid.fx * baseline * (far - near) > _MIN_PARALLAX * far * near)

@@ -18,6 +18,13 @@ def working_size(width: int, height: int, max_pixels: int) -> tuple[int, int]:
     return max(int(width * scale) // 2, 1) * 2, max(int(height * scale) // 2, 1) * 2  # Isaac ROS needs even sizes
 
 
+def rows_and_columns(pixels: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """From (N,) flat pixels. They are int32, which NumPy divides several times faster than int64."""
+    pixels = pixels.astype(np.int32)
+    rows = pixels // width
+    return rows, pixels - rows * width
+
+
 @dataclass(frozen=True)
 class Pinhole:
     """Intrinsics in pixels. Pixel centres lie at whole coordinates, as in ROS and OpenCV."""
@@ -68,5 +75,5 @@ class Pinhole:
 
     def back_project_pixels(self, pixels: np.ndarray, depths: np.ndarray) -> np.ndarray:
         """(N,) flat pixels and their depths along z, in metres, to points in the optical frame, (N, 3)."""
-        (rows, columns), (x, y) = np.divmod(pixels, self.width), self.slopes()
-        return np.array([x[columns] * depths, y[rows] * depths, depths]).T
+        (rows, columns), (x, y) = rows_and_columns(pixels, self.width), self.slopes()
+        return np.array([x.take(columns) * depths, y.take(rows) * depths, depths]).T

@@ -26,12 +26,6 @@ class Projection:
         kept = np.flatnonzero(mask)
         return Projection(self.camera, take_points(self.points, kept), self.pixels[kept], self.indices[kept])
 
-    def rows_and_columns(self) -> tuple[np.ndarray, np.ndarray]:
-        """int32 (N,) each, which NumPy divides several times faster than int64."""
-        pixels = self.pixels.astype(np.int32)
-        rows = pixels // self.camera.width
-        return rows, pixels - rows * self.camera.width
-
     def depth_map(self) -> np.ndarray:
         """float32 (H, W), metres along z: each pixel's nearest point, or 0."""
         return z_buffer(self.pixels, self.points[:, 2], (self.camera.height, self.camera.width))

@@ -29,7 +29,7 @@ from edrnet_core.rig.robot import Robot
 from edrnet_core.runtime.completer import Completer, SharedCompleters
 from edrnet_core.settings import Settings
 
-WORKERS = 2  # one prepares or finishes a frame while the other has the network
+WORKERS = 2  # frames in progress at once
 MAX_PENDING = 5  # frames, so that neither waits while the disk is slow
 
 T = TypeVar("T")
@@ -117,7 +117,7 @@ def complete_recording(
 
     Bad frames are skipped. It raises only if no camera gives anything.
     """
-    robot, completers, first = Robot(), SharedCompleters(), cameras[0][0]
+    robot, completers, first = Robot(), SharedCompleters(WORKERS), cameras[0][0]
     namespaces = camera_namespaces(DEFAULT_NAMESPACE, [inputs.image for inputs, _ in cameras])
     runs = [
         CameraRun(namespace, Playback(inputs, settings, robot), completers.get(settings), topics)

@@ -5,7 +5,7 @@ import numpy as np
 
 from edrnet_core.geometry.camera_model import CameraModel
 from edrnet_core.geometry.field_of_view import in_field_of_view, widest_angle
-from edrnet_core.geometry.pinhole import Pinhole
+from edrnet_core.geometry.pinhole import Pinhole, rows_and_columns
 from edrnet_core.geometry.projection import Projection, take_points
 from edrnet_core.runtime.completer import Completion
 from edrnet_core.settings import Settings
@@ -41,7 +41,7 @@ def confident_points(completion: Completion, camera: Pinhole, settings: Settings
     """float32 (N, 3): a grid of the completed pixels that are sure enough to be obstacles."""
     grid = np.s_[::OBSTACLE_STRIDE, ::OBSTACLE_STRIDE]
     is_sure = completion.valid[grid] & (completion.confidence[grid] >= settings.obstacle_confidence)
-    rows, columns = np.divmod(np.flatnonzero(is_sure), is_sure.shape[1])
+    rows, columns = rows_and_columns(np.flatnonzero(is_sure), is_sure.shape[1])
     pixels = OBSTACLE_STRIDE * (rows * camera.width + columns)
     return camera.back_project_pixels(pixels, completion.depth.ravel()[pixels])
 

@@ -25,7 +25,6 @@ DEPTH_RANGE = (1e-3, 1e5)  # metres; returns outside it are clamped
 
 _OCCLUDED_RATIO = 1.1  # a return this many times farther than the completed depth is occluded
 _DISPUTED_CONFIDENCE = 0.5  # for a return that differs from the completed depth: it may belong to the next pixel
-_SLOPE_ROWS = 16
 
 log = logging.getLogger(__name__)
 
@@ -38,10 +37,11 @@ class Completion:
 
 
 class Completer:
-    """Depth completion with one model. It is thread-safe, and runs one inference at a time.
+    """Depth completion with one model. It is thread-safe.
 
     `model` is a shipped model's name, the path of a model or a checkpoint, or "classical".
     `backend` is "auto", "tensorrt", "openvino" or "torch"; only "auto" falls back to another.
+    `callers` is how many threads will call it at once. On a CPU, their frames then run side by side.
     The other arguments are the node's parameters of the same names.
     """
 
@@ -53,9 +53,10 @@ class Completer:
         precision: str = Settings.precision,
         threads: int = Settings.threads,
         min_confidence: float = Settings.min_confidence,
+        callers: int = 1,
     ) -> None:
         settings = Settings(backend=backend, precision=precision, threads=threads, min_confidence=min_confidence)
-        self._runner = None if model == CLASSICAL else ModelRunner(ModelFile.load(model), settings)
+        self._runner = None if model == CLASSICAL else ModelRunner(ModelFile.load(model), settings, max(callers, 1))
         self._min_confidence = min_confidence
         self._has_warned = False
         self.mismatch = ""  # how the last input differs from the model's training data
@@ -110,24 +111,23 @@ class Completer:
         rgb, pixels = np.ascontiguousarray(rgb[crop.rows]), pixels - crop.top * width
         sparse = z_buffer(pixels, depths, rgb.shape)
 
-        full = self._runner(rgb, sparse, crop) if self._runner else {"depth": crop.extend(fill(sparse), repeat=True)}
+        full = self._runner(rgb, sparse, crop) if self._runner else {"depth": crop.extend_depth(fill(sparse))}
         depth = full["depth"][crop.rows]
         if "confidence" not in full:
-            full["confidence"] = crop.extend(geometric_confidence(depth, sparse), repeat=False)
+            full["confidence"] = crop.extend(geometric_confidence(depth, sparse))
         confidence = full["confidence"][crop.rows]
         # The network cannot tell the edge of a crop from the edge of an image, beyond which the rings may go on.
         if learned and crop.top > 0:
             full["confidence"][: first - MARGIN] = 0
         if learned and crop.bottom < height:
             full["confidence"][last + MARGIN + 1 :] = 0
-            _continue_floor(full["depth"], crop.bottom)
         valid = confidence >= self._min_confidence
         if not (every_pixel or learned):
             valid &= validity.plausible(depth, pixels)
         restored, disputed = restore_points(depth, pixels, sparse.ravel()[pixels])
         valid.put(restored, True)
         confidence.put(disputed, _DISPUTED_CONFIDENCE)
-        return Completion(full["depth"], full["confidence"], crop.extend(valid.view(np.uint8), repeat=False).view(bool))
+        return Completion(full["depth"], full["confidence"], crop.extend(valid.view(np.uint8)).view(bool))
 
     def _check_domain(self, mismatch: str) -> None:
         if mismatch and not self._has_warned:
@@ -136,15 +136,16 @@ class Completer:
         self.mismatch = mismatch
 
 
-def completer_for(settings: Settings) -> Completer:
+def completer_for(settings: Settings, callers: int = 1) -> Completer:
     options = {name: getattr(settings, name) for name in ("precision", "threads", "min_confidence")}
-    return Completer(settings.model, settings.backend, **options)
+    return Completer(settings.model, settings.backend, callers=callers, **options)
 
 
 class SharedCompleters:
     """Completers that share one network wherever their settings for it agree. It is thread-safe."""
 
-    def __init__(self) -> None:
+    def __init__(self, callers: int) -> None:
+        self._callers = callers
         self._in_use: WeakKeyDictionary[Completer, tuple[object, ...]] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
@@ -152,7 +153,7 @@ class SharedCompleters:
         key = settings.model, settings.backend, settings.precision, settings.threads
         with self._lock:
             same = next((completer for completer, its_key in self._in_use.items() if its_key == key), None)
-            completer = same.with_min_confidence(settings.min_confidence) if same else completer_for(settings)
+            completer = (same or completer_for(settings, self._callers)).with_min_confidence(settings.min_confidence)
             self._in_use[completer] = key
         return completer
 
@@ -181,13 +182,6 @@ def restore_points(depth: np.ndarray, pixels: np.ndarray, measured: np.ndarray) 
     seen = ratio < _OCCLUDED_RATIO
     depth.put(pixels[seen], measured[seen])
     return pixels[seen], pixels[seen & (np.abs(ratio - 1) > CONFIDENCE_TOLERANCE)]
-
-
-def _continue_floor(depth: np.ndarray, first_row: int) -> None:
-    """Overwrite the rows from `first_row` on, in place. Inverse depth goes on rising at its typical rate above them."""
-    edge, above = 1 / depth[first_row - 1], 1 / depth[max(first_row - 1 - _SLOPE_ROWS, 0)]
-    slope = max(float(np.median(edge - above)), 0) / _SLOPE_ROWS
-    depth[first_row:] = 1 / (edge + slope * np.arange(1, len(depth) - first_row + 1, dtype=np.float32)[:, None])
 
 
 def _check_arrays(rgb: np.ndarray, sparse: np.ndarray) -> None:

@@ -41,11 +41,11 @@ def padded_size(height: int, width: int) -> tuple[int, int]:
     return height, width
 
 
-def pad(array: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
-    height, width = padded_size(*array.shape[:2])
+def pad(array: np.ndarray, border: int = cv2.BORDER_CONSTANT, top: int = 0) -> np.ndarray:
+    height, width = padded_size(top + len(array), array.shape[1])
     if array.shape[:2] == (height, width):
         return np.ascontiguousarray(array)
-    return cv2.copyMakeBorder(array, 0, height - array.shape[0], 0, width - array.shape[1], border)
+    return cv2.copyMakeBorder(array, top, height - top - len(array), 0, width - array.shape[1], border)
 
 
 def input_shapes(names: Sequence[str], height: int, width: int) -> dict[str, tuple[int, int, int, int]]:

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from edrnet_core.runtime import preprocess
 from edrnet_core.runtime.preprocess import SIZE_MULTIPLE, padded_size
 
 MARGIN = 2  # rows beyond the outermost returns that can still be valid
 MAX_HEIGHTS = 6  # distinct heights for one image size; OpenVINO keeps about 15 MB of kernels for each
+_SLOPE_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,19 @@ class RowRange:
         """The rows of the range's grid that lie above the image."""
         return (self.top - self.bottom) % SIZE_MULTIPLE
 
-    def pad(self, array: np.ndarray, repeat: bool) -> np.ndarray:
-        """Pad an array of these rows to a network's input: by the `overhang` at the top, and then as `prepare` does."""
-        rows, columns = self.overhang + len(array), array.shape[1]
-        height, width = padded_size(rows, columns)
-        if array.shape[:2] == (height, width):
-            return array
-        return cv2.copyMakeBorder(array, self.overhang, height - rows, 0, width - columns, _border(repeat))
+    def pad(self, array: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
+        """Pad an array of these rows to a network's input, with the `overhang` at the top."""
+        return preprocess.pad(array, border, top=self.overhang)
 
-    def extend(self, array: np.ndarray, repeat: bool) -> np.ndarray:
-        """Pad an array of these rows to the image's height, by repeating its edge rows or with zeros."""
-        return cv2.copyMakeBorder(array, self.top, self.height - self.bottom, 0, 0, _border(repeat))
+    def extend(self, array: np.ndarray) -> np.ndarray:
+        """Pad an array of these rows to the image's height, with zeros."""
+        return cv2.copyMakeBorder(array, self.top, self.height - self.bottom, 0, 0, cv2.BORDER_CONSTANT)
 
-
-def _border(repeat: bool) -> int:
-    return cv2.BORDER_REPLICATE if repeat else cv2.BORDER_CONSTANT
+    def extend_depth(self, depth: np.ndarray) -> np.ndarray:
+        """As `extend`, for metres. The top row repeats. Below, inverse depth goes on rising as it does on a floor."""
+        full = cv2.copyMakeBorder(depth, self.top, self.height - self.bottom, 0, 0, cv2.BORDER_REPLICATE)
+        if below := self.height - self.bottom:
+            edge, above = 1 / depth[-1], 1 / depth[-_SLOPE_ROWS - 1 :][0]
+            slope = max(float(np.median(edge - above)), 0) / _SLOPE_ROWS
+            full[self.bottom :] = 1 / (edge + slope * np.arange(1, below + 1, dtype=np.float32)[:, None])
+        return full

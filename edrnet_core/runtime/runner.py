@@ -3,8 +3,10 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from edrnet_core.errors import EdrnetError, one_line
@@ -32,11 +34,11 @@ def _tensorrt(model: ModelFile, settings: Settings) -> Backend:
     return TensorRtBackend(model, only_fp32=settings.precision == "fp32")
 
 
-def _openvino(model: ModelFile, settings: Settings) -> Backend:
+def _openvino(model: ModelFile, settings: Settings, streams: int = 1) -> Backend:
     from edrnet_core.runtime.openvino.backend import OpenVinoBackend
 
     ranges = model.manifest.int8_ranges if settings.precision == "auto" else None
-    return OpenVinoBackend(model.graph, _thread_count(settings), ranges)
+    return OpenVinoBackend(model.graph, _thread_count(settings), ranges, streams)
 
 
 def _torch(model: ModelFile, settings: Settings) -> Backend:
@@ -45,7 +47,7 @@ def _torch(model: ModelFile, settings: Settings) -> Backend:
     return TorchBackend(model, _thread_count(settings))
 
 
-OPENERS = {"tensorrt": _tensorrt, "openvino": _openvino, "torch": _torch}
+OPENERS: dict[str, Callable[..., Backend]] = {"tensorrt": _tensorrt, "openvino": _openvino, "torch": _torch}
 
 
 def _backend_names(model: ModelFile, backend: str) -> list[str]:
@@ -76,11 +78,13 @@ class _Option:
 class ModelRunner:
     """If a back end fails, the next one answers. A back end that was chosen by name has no next one."""
 
-    def __init__(self, model: ModelFile, settings: Settings) -> None:
+    def __init__(self, model: ModelFile, settings: Settings, callers: int = 1) -> None:
+        """On a CPU, frames of several `callers` run side by side: two threads on one frame are not twice as fast."""
         self._model, self._settings = model, settings
         self.manifest = model.manifest
         self._options = [_Option(name) for name in _backend_names(model, settings.backend)]
-        self._lock = threading.Lock()
+        self._streams = min(callers, _thread_count(settings)) if self._options[0].name == "openvino" else 1
+        self._turns = threading.Semaphore(self._streams)
         self.inference_seconds = 0.0  # of the last frame
         if not any(self._open(option) for option in self._options):
             raise BackendError(self._options[-1].failure)
@@ -110,13 +114,12 @@ class ModelRunner:
         (rows, width), image_height, top = sparse.shape, 0, 0
         if self.manifest.scale_free:
             image_height, top = row_range.height, row_range.overhang
-            rgb, sparse = row_range.pad(rgb, repeat=True), row_range.pad(sparse, repeat=False)
+            rgb, sparse = row_range.pad(rgb, cv2.BORDER_REPLICATE), row_range.pad(sparse)
         inputs = prepare(rgb, sparse, self.manifest.inputs)
-        with self._lock:
-            return {
-                name: row_range.extend(output[0, 0, top : top + rows, :width], repeat=name == "depth")
-                for name, output in self._infer(inputs, image_height).items()
-            }
+        extend = {"depth": row_range.extend_depth, "confidence": row_range.extend}
+        with self._turns:
+            outputs = self._infer(inputs, image_height)
+            return {name: extend[name](each[0, 0, top : top + rows, :width]) for name, each in outputs.items()}
 
     def _infer(self, inputs: Tensors, image_height: int) -> Tensors:
         """A failure counts against a back end only if another succeeds on the same input."""
@@ -152,7 +155,8 @@ class ModelRunner:
         try:
             if option.name == "torch" and len(self._options) > 1 and not hardware.torch_sees_gpu():
                 raise BackendError("No PyTorch with CUDA is installed.")  # on the CPU, OpenVINO is faster
-            option.backend = OPENERS[option.name](self._model, self._settings)
+            streams = {"streams": self._streams} if self._streams > 1 else {}
+            option.backend = OPENERS[option.name](self._model, self._settings, **streams)
         except ImportError as error:
             remedy = "Install it as in docs/install.md."
             self._give_up(option, f"The {option.name} back end cannot load ({one_line(error)}). {remedy}")

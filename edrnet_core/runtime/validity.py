@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from edrnet_core.geometry.nearest import typical_gap
+from edrnet_core.geometry.pinhole import rows_and_columns
 
 _CELL = 2  # pixels; all checks except the one for depth steps work on cells of this size
 _MARGIN = 1  # cells beyond the outermost returns that are still valid
@@ -19,7 +20,7 @@ def plausible(depth: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """
     height, width = depth.shape
     inverse = 1 / depth[::_CELL, ::_CELL]
-    y, x = np.divmod(pixels, width)
+    y, x = rows_and_columns(pixels, width)
     hit = np.zeros(inverse.shape, np.uint8)
     hit[y // _CELL, x // _CELL] = 1
     gap = typical_gap(cv2.distanceTransform(1 - hit, cv2.DIST_L2, 3), _MIN_GAP)

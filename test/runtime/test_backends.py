@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -118,3 +120,12 @@ def test_cameras_of_two_sizes_are_compiled_for_once_each(monkeypatch):
     depths = [completer.complete(*probe_frame(*size)).depth for size in [(64, 96), (96, 160)] * 2]
     assert len(compiled) == 2
     assert np.array_equal(depths[0], depths[2])
+
+
+def test_frames_that_run_side_by_side_get_their_own_depth():
+    completer, (rgb, sparse) = Completer(backend="openvino", threads=2, callers=2), probe_frame(96, 160)
+    frames = [sparse * scale * (np.arange(96)[:, None] >= top) for scale in (1, 2, 3) for top in (0, 40, 70)]
+    expected = [completer.complete(rgb, each).depth for each in frames]
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda each: completer.complete(rgb, each).depth, 5 * frames)
+    assert all(np.array_equal(*pair) for pair in zip(results, 5 * expected, strict=True))

@@ -125,10 +125,16 @@ def test_a_row_range_holds_every_return_and_keeps_to_its_grid(rows):
     assert (height - row_range.bottom) % 32 == 0
     assert row_range.top == 0 or (height - row_range.top) % 32 == 0
     assert row_range.bottom - row_range.top < last - first + 2 * (MARGIN + 32) + height / MAX_HEIGHTS
-    numbers = np.arange(height, dtype=np.float32)[:, None]
-    assert np.array_equal(
-        row_range.extend(numbers[row_range.rows], repeat=True), numbers.clip(row_range.top, row_range.bottom - 1)
-    )
+    numbers = 1 + np.arange(height, dtype=np.float32)[:, None]
+    inside = (numbers > row_range.top) & (numbers <= row_range.bottom)
+    assert np.array_equal(row_range.extend(numbers[row_range.rows]), numbers * inside)
+
+
+def test_below_a_row_range_the_floor_goes_on():
+    floor, row_range = np.tile(100 / np.arange(10, 210, dtype=np.float32)[:, None], 8), RowRange(40, 136, 200)
+    depth = row_range.extend_depth(floor[row_range.rows])
+    assert np.allclose(depth[40:], floor[40:], rtol=1e-4)
+    assert (depth[:40] == floor[40]).all()
 
 
 @pytest.mark.parametrize("height", [375, 612, 1080])
