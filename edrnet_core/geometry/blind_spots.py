@@ -14,10 +14,11 @@ _OVERHANG = 0.12  # metres by which it may reach beyond its wedge, where it bloc
 _MIN_RETURNS, _LARGE_SCAN = 600, 300_000
 _MAX_BASELINE = 1.0  # metres; farther apart, what blocks the LiDAR says little about the camera
 
-# A LiDAR that is this many metres above the camera can look over a person. Then only its lower rings show the wedge.
-_MIN_HEIGHT = 0.2
-_LOWER_RINGS = np.tan(np.radians([-16, -10]))  # slopes; steeper rings may end on the robot's own body
-_MAX_DROPOUTS = 0.1  # of a turn, in narrow gaps; with more, as on a wet road, a wedge is no evidence
+# A LiDAR that is well above the camera can look over a person. Then only its lower rings show the wedge.
+_MIN_HEIGHT = 0.2  # metres above the camera
+_MAX_SETBACK = 0.35  # metres behind the camera; from farther back, the robot's own roof may block the lower rings
+_LOWER_RINGS = np.sin(np.radians(-10))  # they point down more steeply than this
+_MAX_DROPOUTS = 36  # degrees in narrower gaps; with more, as on a wet road, a wedge is no evidence
 
 
 def blind_columns(points: np.ndarray, lidar_pose: np.ndarray | None, camera: Pinhole) -> np.ndarray:
@@ -33,9 +34,9 @@ def blind_columns(points: np.ndarray, lidar_pose: np.ndarray | None, camera: Pin
     if not 0.01 < np.linalg.norm(origin) < _MAX_BASELINE:
         return blind
     offsets = points[:: 3 if len(points) < _LARGE_SCAN else 13].T - origin[:, None]  # a prime skips no ring
-    wedges, up = _wedges(offsets), -np.sign(axis[1]) * axis  # the LiDAR may hang upside down
-    if up[1] < -0.7 and origin @ up > _MIN_HEIGHT:
-        wedges += _wedges(_lower_rings(offsets, up), _MAX_DROPOUTS)
+    wedges, up = _wedges(_seen_bearings(offsets)), -np.sign(axis[1]) * axis  # it may hang upside down
+    if up[1] < -0.7 and origin @ up > _MIN_HEIGHT and origin[2] > -_MAX_SETBACK:
+        wedges += _lower_wedges(offsets, up)
     for start, stop in wedges:
         ranges = np.linspace(max(_NEAREST, _MIN_WIDTH / (stop - start)), _FARTHEST, 6)
         bearings = np.linspace(start - _OVERHANG / ranges, stop + _OVERHANG / ranges, 9)
@@ -46,30 +47,35 @@ def blind_columns(points: np.ndarray, lidar_pose: np.ndarray | None, camera: Pin
     return blind
 
 
-def _lower_rings(offsets: np.ndarray, up: np.ndarray) -> np.ndarray:
-    """Those of the (3, N) offsets from a LiDAR with this (3,) axis that lie within `_LOWER_RINGS`."""
+def _lower_wedges(offsets: np.ndarray, up: np.ndarray) -> list[tuple[float, float]]:
+    """`_wedges` in the lower rings, from (3, N) offsets from a LiDAR with this (3,) axis."""
     with np.errstate(all="ignore"):
-        height = np.einsum("i,in->n", up, offsets)
-        slope = height / np.sqrt(np.einsum("in,in->n", offsets, offsets) - height * height)
-    return offsets.compress((slope > _LOWER_RINGS[0]) & (slope < _LOWER_RINGS[1]), axis=1)
+        is_lower = np.einsum("i,in->n", up, offsets) < _LOWER_RINGS * np.sqrt(np.einsum("in,in->n", offsets, offsets))
+    seen = _seen_bearings(offsets.compress(is_lower, axis=1))
+    missing = np.diff(seen) - 1
+    dropouts = missing[(missing > 2) & (missing < _MIN_WEDGE)].sum()  # smaller gaps come from subsampling
+    return _wedges(seen) if dropouts <= _MAX_DROPOUTS else []
 
 
-def _wedges(offsets: np.ndarray, max_dropouts: float = 1.0) -> list[tuple[float, float]]:
-    """The first and last bearing of each, in radians, for returns at these (3, N) offsets from the LiDAR."""
+def _seen_bearings(offsets: np.ndarray) -> np.ndarray:
+    """The whole degrees, from straight behind, in which nothing hides from the LiDAR. `offsets` are (3, N), from it."""
     x, _, z = offsets
-    is_finite = np.isfinite(x + z)
-    x, z = x[is_finite], z[is_finite]
-    if not len(x):
-        return []
-    degrees = cv2.phase(-z, -x, angleInDegrees=True).ravel().astype(np.intp)  # from straight behind
+    with np.errstate(all="ignore"):
+        squares = x * x + z * z
+    is_finite = np.isfinite(squares)
+    if not is_finite.any():
+        return np.empty(0, np.intp)
+    degrees = cv2.phase(-z[is_finite], -x[is_finite], angleInDegrees=True).ravel().astype(np.intp)
     counts = np.bincount(degrees, minlength=361)
-    is_open = np.bincount(degrees[x * x + z * z > BLIND_RANGE**2], minlength=361) > 0
+    is_open = np.bincount(degrees[squares[is_finite] > BLIND_RANGE**2], minlength=361) > 0
     if not is_open.any():
-        return []
+        return np.empty(0, np.intp)
     # A near thing that returns every ray is measured, and so is no wedge.
-    seen = np.flatnonzero(is_open | (counts > 0.9 * np.median(counts[is_open])))
+    return np.flatnonzero(is_open | (counts > 0.9 * np.median(counts[is_open])))
+
+
+def _wedges(seen: np.ndarray) -> list[tuple[float, float]]:
+    """The first and last bearing, in radians, of each wedge between the `_seen_bearings`."""
     gaps = np.diff(seen)
-    if (gaps[gaps < _MIN_WEDGE] - 1).sum() > max_dropouts * 360:
-        return []
     wedges = np.flatnonzero((gaps >= _MIN_WEDGE) & (gaps <= _MAX_WEDGE))
     return [(np.radians(seen[index] - 179.5), np.radians(seen[index + 1] - 179.5)) for index in wedges]

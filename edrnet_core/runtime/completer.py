@@ -55,8 +55,10 @@ class Completer:
         min_confidence: float = Settings.min_confidence,
         callers: int = 1,
     ) -> None:
+        if not isinstance(callers, int) or callers < 1:
+            raise EdrnetError(f"callers is {callers!r}. Give a whole number of 1 or more.")
         settings = Settings(backend=backend, precision=precision, threads=threads, min_confidence=min_confidence)
-        self._runner = None if model == CLASSICAL else ModelRunner(ModelFile.load(model), settings, max(callers, 1))
+        self._runner = None if model == CLASSICAL else ModelRunner(ModelFile.load(model), settings, callers)
         self._min_confidence = min_confidence
         self._has_warned = False
         self.mismatch = ""  # how the last input differs from the model's training data

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from edrnet_core.geometry.nearest import nearest_known
+from edrnet_core.geometry.pinhole import rows_and_columns
 
 CELL = 2  # pixels
 _EVEN_CHANGE = 4  # squared grey levels added to every step, so that a blank image gives linear interpolation
@@ -90,7 +91,7 @@ def _select(mask: np.ndarray, values: np.ndarray, others: np.ndarray) -> np.ndar
 def _one_return_per_cell(sparse: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The closest return of each occupied cell, in raster order: cell index, 1/m, and exact row in cells."""
     pixels = np.flatnonzero(sparse > 0)
-    y, x = np.divmod(pixels, sparse.shape[1])
+    y, x = rows_and_columns(pixels, sparse.shape[1])
     cells, depth = y // CELL * columns + x // CELL, sparse.take(pixels)
     closest = np.full(cells.max() + 1, np.inf, np.float32)
     np.minimum.at(closest, cells, depth)

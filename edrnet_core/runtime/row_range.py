@@ -66,7 +66,8 @@ class RowRange:
         """As `extend`, for metres. The top row repeats. Below, inverse depth goes on rising as it does on a floor."""
         full = cv2.copyMakeBorder(depth, self.top, self.height - self.bottom, 0, 0, cv2.BORDER_REPLICATE)
         if below := self.height - self.bottom:
-            edge, above = 1 / depth[-1], 1 / depth[-_SLOPE_ROWS - 1 :][0]
-            slope = max(float(np.median(edge - above)), 0) / _SLOPE_ROWS
+            last_rows = depth[-_SLOPE_ROWS - 1 :]
+            above, edge = 1 / last_rows[0], 1 / last_rows[-1]
+            slope = max(float(np.median(edge - above)), 0) / max(len(last_rows) - 1, 1)
             full[self.bottom :] = 1 / (edge + slope * np.arange(1, below + 1, dtype=np.float32)[:, None])
         return full

@@ -86,6 +86,7 @@ small:  # each paper's main blocks, in edrnet-small
     no routing or sparse activation: {model_config.sadrt: false}
     no spatial propagation: {model_config.propagation: false}
     no DFU: {model_config.dfu: false}
+    none of the four: {model_config.canny: false, model_config.sadrt: false, model_config.propagation: false, model_config.dfu: false}
 
 real-time:  # the papers' blocks in the real-time network of release 0.1.0
   recipe: edrnet-rt-v1

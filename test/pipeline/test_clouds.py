@@ -120,19 +120,34 @@ def test_a_person_sized_wedge_covers_columns_and_a_mast_does_not(degrees, covere
     assert not columns[:60].any()
 
 
-@pytest.mark.parametrize("upside_down", [False, True])
-@pytest.mark.parametrize(
-    ("height", "top", "wet", "covered"),
-    [(0.4, -5, False, True), (0.1, -5, False, False), (0.4, -17, False, False), (0.4, -5, True, False)],
-    ids=["looks over a person", "level with the camera", "the robot's own body", "a wet road"],
-)
-def test_a_wedge_in_the_lower_rings_counts_if_the_lidar_is_above_the_camera(height, top, wet, covered, upside_down):
-    bearings, elevations = np.meshgrid(np.arange(-180, 180, 0.2), np.arange(-25, 16, 2.0))
-    kept = (elevations > top) | ((np.abs(bearings) > 15) & ~(wet & (bearings % 10 < 4)))
-    bearings, elevations = np.radians(bearings[kept]), np.radians(elevations[kept])
-    points = 5 * np.stack([np.sin(bearings), -np.tan(elevations), np.cos(bearings)], axis=1) - (0, height, 0)
-    lidar_pose = pose((0, -height, 0)) @ BODY_FROM_OPTICAL.T @ pose((0, 0, 0), roll=np.pi * upside_down)
-    columns = blind_columns(points, lidar_pose, CAMERA)
+LOWER_WEDGES = {
+    "a person": ({}, True),
+    "a person, from a LiDAR upside down": ({"roll": np.pi}, True),
+    "a person, in a coarse scan": ({"step": 0.4}, True),
+    "from the camera's height": ({"height": 0.1}, False),
+    "the robot's chassis": ({"rings": (-90, -17)}, False),
+    "a car's roof": ({"setback": 0.7}, False),
+    "a puddle": ({"rings": (-18, -5)}, False),
+    "a head": ({"width": 14}, True),
+    "a post": ({"width": 7}, False),
+    "a wet road": ({"wet": True}, False),
+}
+
+
+def lower_wedge(height=0.4, setback=0, roll=0, step=0.2, rings=(-90, -5), width=30, wet=False):
+    """The blind columns, if these `rings` return nothing over `width` degrees."""
+    bearings, elevations = np.meshgrid(np.arange(-180, 180, step), np.arange(-25, 16, 2.0))
+    lost = (np.abs(bearings) < width / 2) | (wet & (bearings % 10 < 5))
+    kept = ~(lost & (elevations > rings[0]) & (elevations < rings[1]))
+    bearings, elevations, origin = np.radians(bearings[kept]), np.radians(elevations[kept]), (0, -height, -setback)
+    points = origin + 5 * np.stack([np.sin(bearings), -np.tan(elevations), np.cos(bearings)], axis=1)
+    return blind_columns(points, pose(origin) @ BODY_FROM_OPTICAL.T @ pose((0, 0, 0), roll=roll), CAMERA)
+
+
+@pytest.mark.parametrize("case", LOWER_WEDGES)
+def test_a_wedge_in_the_lower_rings_counts_only_if_it_may_be_a_person(case):
+    options, covered = LOWER_WEDGES[case]
+    columns = lower_wedge(**options)
     assert columns[CAMERA.width // 2] == columns.any() == covered
 
 

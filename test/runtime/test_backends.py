@@ -129,3 +129,9 @@ def test_frames_that_run_side_by_side_get_their_own_depth():
     with ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda each: completer.complete(rgb, each).depth, 5 * frames)
     assert all(np.array_equal(*pair) for pair in zip(results, 5 * expected, strict=True))
+
+
+@pytest.mark.parametrize("callers", [0, 1.5, "2"])
+def test_a_bad_number_of_callers_is_refused(callers):
+    with pytest.raises(ValueError, match="callers is"):
+        Completer("classical", callers=callers)
