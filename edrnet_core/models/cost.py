@@ -13,7 +13,7 @@ Size = tuple[float, float]  # millions of parameters, and billions of multiply-a
 # `traced_size`. docs/papers.md gives the authors' sources and their caveats.
 SIZES: dict[str, tuple[Size, Size | None]] = {
     "edrnet-rt": ((0.4, 1.41), None),
-    "edrnet-small": ((1.45, 4.93), None),
+    "edrnet-small": ((1.45, 9.17), None),
     "edrnet": ((59.14, 307.45), (67.5, 364.5)),
     "edrnet+dfu3": ((62.17, 413.59), None),
     "ednet-single": ((11.91, 320.48), (11.95, 291.2)),

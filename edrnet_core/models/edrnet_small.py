@@ -14,6 +14,7 @@ from edrnet_core.models.edrnet_rt import EdrnetRt
 from edrnet_core.models.layers import InvertedResidual, conv_norm, conv_relu, residual_stages, upsampling
 from edrnet_core.models.network import Backbone, DepthNetwork, Maps, image_channels
 from edrnet_core.models.sadrt import Sadrt
+from edrnet_core.models.views import four_views, from_four_views
 
 HEADS, REDUCTIONS = (1, 2, 4), (4, 2, 1)  # at 1/8, 1/16 and 1/32 scale
 
@@ -21,6 +22,7 @@ HEADS, REDUCTIONS = (1, 2, 4), (4, 2, 1)  # at 1/8, 1/16 and 1/32 scale
 class EdrnetSmall(Backbone):
     """A frozen `edrnet-rt` fills the sparse depth first. The papers' blocks see ratios to that, never metres.
 
+    That first stage runs on four views of the frame, whose errors partly cancel.
     `width` is the channels at 1/2 scale; the others follow. The other switches each remove one of the papers' blocks.
     """
 
@@ -64,9 +66,15 @@ class EdrnetSmall(Backbone):
         return self.fill
 
     def derive(self, inputs: Maps) -> Maps:
-        filled = prefill.prefill(inputs["sparse"])
-        first = self.fill.head(self.fill.backbone(inputs | filled), filled)
-        return filled | refinement.around_estimate(first, inputs["sparse"], filled)
+        sparse, count = inputs["sparse"], int(inputs["sparse"].shape[0])
+        views = {"image": four_views(inputs["image"].float(), rows=1), "sparse": four_views(sparse, rows=2)}
+        has_points = views["sparse"].amax((1, 2, 3), keepdim=True) > 0  # a shift can lose them all
+        filled = prefill.prefill(torch.where(has_points, views["sparse"], torch.cat([sparse] * 4)))
+        outputs = self.fill.head(self.fill.backbone(views | filled), filled)
+        depths, confidences = (from_four_views(outputs[name], count) for name in ("depth", "confidence"))
+        estimates = [{"depth": each, "confidence": sure} for each, sure in zip(depths, confidences, strict=True)]
+        filled = {name: filled[name][:count] for name in ("candidates", "features")}
+        return filled | refinement.around_estimates(estimates, sparse, filled)
 
     def forward(self, inputs: Maps) -> list[Tensor]:
         fine, coarse = (

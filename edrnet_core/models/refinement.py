@@ -12,32 +12,40 @@ from edrnet_core.models.network import Maps
 from edrnet_core.models.prefill import contrast, dilate, erode, inverse_depth
 from edrnet_core.models.propagation import NEIGHBOURS, NonLocalPropagation
 
-CANDIDATES, FEATURES = 11, 12  # channels
+CANDIDATES, FEATURES = 13, 14  # channels
 MAX_CORRECTION = 0.2  # relative
 STRIDES = (1, 2, 4, 8)  # of the geodesic mean, in cells of 2×2 pixels
 PROPAGATION_STEPS = 3
 MAX_GAP = 0.055  # relative; farther from the surfaces on both sides, the confidence is under 0.5
 
 
-def around_estimate(first: Maps, sparse: Tensor, filled: Maps) -> Maps:
-    """From the first stage's outputs, sparse metres and the result of `prefill`.
+def around_estimates(estimates: Sequence[Maps], sparse: Tensor, filled: Maps) -> Maps:
+    """From the first stage's outputs for four views, sparse metres and the result of `prefill`.
 
-    "fine_candidates", (B, CANDIDATES, H / 2, W / 2), are in 1/m, and the first is the estimate itself.
+    "fine_candidates", (B, CANDIDATES, H / 2, W / 2), are in 1/m. The first is the estimates' weighted mean.
     "fine_features" have that size too. They are within about ±2, and do not change with the scene's scale.
     """
-    estimate, measured = F.avg_pool2d(1 / first["depth"], 2), F.max_pool2d(inverse_depth(sparse), 2)
+    halves = _mean(*estimates[:2]), _mean(*estimates[2:])  # how they differ shows where the first stage is unsure
+    depth, confidence = _mean(*halves).values()
+    estimate, measured = F.avg_pool2d(1 / depth, 2), F.max_pool2d(inverse_depth(sparse), 2)
     points = [torch.where(each > 0, each, estimate) for each in (measured, dilate(measured, 1))]
     nearest, farthest = dilate(estimate, 1), erode(estimate, 1)
     extremes = [nearest, farthest, erode(nearest, 1), dilate(nearest, 2), erode(farthest, 2)]
     between_rings = F.interpolate(filled["candidates"][:, :3], scale_factor=2.0, mode="bilinear")
     others, has_point = torch.cat([*points, *extremes, between_rings], 1), (measured > 0).float()
-    features = [contrast(others, estimate, 0.06), 2 * has_point - 1, 4 * F.avg_pool2d(first["confidence"], 2) - 2]
+    both = torch.cat([F.avg_pool2d(1 / each["depth"], 2) for each in halves], 1)
+    features = [
+        contrast(others, estimate, 0.06),
+        2 * has_point - 1,
+        4 * F.avg_pool2d(confidence, 2) - 2,
+        contrast(both, estimate, 0.02),
+    ]
     return {
-        "fine_candidates": torch.cat([estimate, others], 1),
+        "fine_candidates": torch.cat([estimate, others, both], 1),
         "fine_features": torch.cat(features, 1),
         "has_point": has_point,
-        "first_depth": first["depth"],
-        "first_confidence": first["confidence"],
+        "first_depth": depth,
+        "first_confidence": confidence,
     }
 
 
@@ -67,6 +75,13 @@ class RefinementHead(nn.Module):
         odds = inputs["first_confidence"] * _upsampled(confidence_change.clamp(-10, 10).exp())
         confidence = odds / (odds + (1 - inputs["first_confidence"]))
         return {"depth": depth, "confidence": torch.minimum(confidence, _not_flying(depth.detach()))}
+
+
+def _mean(one: Maps, other: Maps) -> Maps:
+    """Depth is weighted by confidence."""
+    total = one["confidence"] + other["confidence"]
+    weight = (other["confidence"] + 0.1) / (total + 0.2)
+    return {"depth": one["depth"] + weight * (other["depth"] - one["depth"]), "confidence": total / 2}
 
 
 def _not_flying(depth: Tensor) -> Tensor:

@@ -78,7 +78,7 @@ def test_on_kitti_they_are_accurate(all_sets):
     assert all_sets["kitti-64"]["edrnet-small"]["mae_mm"] <= 208
 
 
-@pytest.mark.parametrize(("model", "most"), [("edrnet-rt", 1.0), ("edrnet-small", 0.97)])
+@pytest.mark.parametrize(("model", "most"), [("edrnet-rt", 1.0), ("edrnet-small", 0.95)])
 def test_it_is_as_accurate_as_the_released_model(all_sets, model, most):
     ratios = [all_sets[name][model]["mae_mm"] / mae for name, mae in RELEASED_MAE.items()]
     assert np.exp(np.log(ratios).mean()) <= most
@@ -87,7 +87,7 @@ def test_it_is_as_accurate_as_the_released_model(all_sets, model, most):
 
 @pytest.mark.parametrize("model", ["edrnet-rt", "edrnet-small"])
 def test_over_all_sets_most_depth_is_usable_and_little_is_wrong(all_sets, model):
-    assert np.mean([scores[model]["usable"] for scores in all_sets.values()]) >= 0.765
+    assert np.mean([scores[model]["usable"] for scores in all_sets.values()]) >= 0.77
     assert np.mean([scores[model]["wrong"] for scores in all_sets.values()]) <= 0.018
 
 

@@ -18,6 +18,7 @@ from edrnet_core.models import dfu, garf, layers, lrru, propagation, sadrt
 from edrnet_core.models.geodesic import geodesic_mean
 from edrnet_core.models.prefill import CELL, guided_candidate, prefill
 from edrnet_core.models.released import filters
+from edrnet_core.models.views import four_views, from_four_views
 from edrnet_core.runtime.preprocess import prepare
 
 
@@ -232,3 +233,11 @@ def test_prefilled_features_are_bounded_and_free_of_scale(seed, scale):
     features = prefill(sparse)["features"]
     assert features.abs().max() < 2.5
     assert torch.allclose(prefill(scale * sparse)["features"], features, atol=0.01)
+
+
+def test_the_four_views_return_to_the_frames_pixels():
+    maps = torch.rand(2, 1, 8, 12, generator=torch.Generator().manual_seed(0))
+    views = four_views(maps, rows=2)
+    assert len({tuple(view.flatten().tolist()) for view in views}) == 8
+    assert torch.equal(four_views(maps.permute(0, 2, 3, 1), rows=1), views.permute(0, 2, 3, 1))
+    assert all(torch.equal(each[..., 2:, :-2], maps[..., 2:, :-2]) for each in from_four_views(views, 2))

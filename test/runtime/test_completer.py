@@ -185,3 +185,11 @@ def test_the_fast_column_search_equals_the_plain_one(seed):
         on_ring = [(row + offset[row, x], label[row, x]) for row in range(12) if abs(offset[row, x]) < 0.5]
         assert above[y, x] == max((each for row, each in on_ring if row < y), default=label[y, x])
         assert below[y, x] == min((each for row, each in on_ring if row > y), default=label[y, x])
+
+
+def test_edrnet_small_completes_a_single_point_that_its_shifted_views_lose():
+    sparse = np.zeros((64, 96), np.float32)
+    sparse[0, -1] = 5
+    result = Completer("edrnet-small", "openvino").complete(np.zeros((64, 96, 3), np.uint8), sparse)
+    assert np.allclose(result.depth, 5, rtol=0.5)
+    assert result.valid.mean() < 0.05

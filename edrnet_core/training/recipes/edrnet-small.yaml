@@ -4,6 +4,8 @@ model: edrnet-small
 init: edrnet-rt  # its frozen first stage
 
 crop: [224, 256]
-steps: 9300
-validate_every: 9300
+loss_config.rmse_weight: 0.7
+loss_config.near_weight: 0.4
+steps: 19500
+validate_every: 19500
 learning_rate: 0.002
