@@ -44,6 +44,7 @@ from edrnet_ros.worker import STOP_TIMEOUT, Worker
 GRAPH_PERIOD = 0.1
 IDLE_AFTER = 3.0  # with all well and no subscriber
 SHUTDOWN_LIMIT = 8.0
+SWITCH_INTERVAL = 0.0005  # a worker waits this long for the GIL after each NumPy call, while another thread computes
 
 M_ARENA_MAX = -8  # from glibc's malloc.h
 
@@ -184,4 +185,5 @@ def main() -> int:
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     if platform.libc_ver()[0] == "glibc":  # by default each thread keeps a heap of its own
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    sys.setswitchinterval(SWITCH_INTERVAL)
     return exit_status(NODE_NAME, spin)
