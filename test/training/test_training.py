@@ -76,7 +76,8 @@ def test_recipes_build_on_one_another_and_must_name_a_model(tmp_path):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_shipped_model_is_what_its_recipe_describes(name):
-    training, recipe = ModelFile.load(name).manifest.training, Recipe.load(name, {"mix": {"real frames": 0.12}})
+    mix = {"real frames": {"edrnet-rt": 0.12, "edrnet-small": 0.15}[name]}
+    training, recipe = ModelFile.load(name).manifest.training, Recipe.load(name, {"mix": mix})
     assert (training["recipe"], training["step"]) == (recipe.essentials(), recipe.steps)
 
 
