@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edrnet_core.runtime import preprocess
-from edrnet_core.runtime.preprocess import SIZE_MULTIPLE, padded_size
+from edrnet_core.runtime.preprocess import SIZE_MULTIPLE, pad, padded_size
 
 MARGIN = 2  # rows beyond the outermost returns that can still be valid
 MAX_HEIGHTS = 6  # distinct heights for one image size; OpenVINO keeps about 15 MB of kernels for each
@@ -56,7 +55,7 @@ class RowRange:
 
     def pad(self, array: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
         """Pad an array of these rows to a network's input, with the `overhang` at the top."""
-        return preprocess.pad(array, border, top=self.overhang)
+        return pad(array, border, top=self.overhang)
 
     def extend(self, array: np.ndarray) -> np.ndarray:
         """Pad an array of these rows to the image's height, with zeros."""

@@ -33,12 +33,8 @@ def _among_returns(hit: np.ndarray, gap: int) -> np.ndarray:
     """Closes holes of up to twice the gap between rings. The sky, the blind zone and large dropouts stay open."""
     border = gap + 1  # of empty cells, so that the image's edge does not count as a return
     padded = cv2.copyMakeBorder(hit, border, border, border, border, cv2.BORDER_CONSTANT)
-    return (
-        cv2.erode(cv2.dilate(padded, _square_of_radius(gap)), _square_of_radius(gap - _MARGIN))[
-            border:-border, border:-border
-        ]
-        > 0
-    )
+    closed = cv2.erode(cv2.dilate(padded, _square_of_radius(gap)), _square_of_radius(gap - _MARGIN))
+    return closed[border:-border, border:-border] > 0
 
 
 def _off_steps(depth: np.ndarray) -> np.ndarray:
