@@ -116,10 +116,12 @@ class ModelRunner:
             image_height, top = row_range.height, row_range.overhang
             rgb, sparse = row_range.pad(rgb, cv2.BORDER_REPLICATE), row_range.pad(sparse)
         inputs = prepare(rgb, sparse, self.manifest.inputs)
-        extend = {"depth": row_range.extend_depth, "confidence": row_range.extend}
+        maps = {}
         with self._turns:
-            outputs = self._infer(inputs, image_height)
-            return {name: extend[name](each[0, 0, top : top + rows, :width]) for name, each in outputs.items()}
+            for name, output in self._infer(inputs, image_height).items():
+                extend = row_range.extend_depth if name == "depth" else row_range.extend
+                maps[name] = extend(output[0, 0, top : top + rows, :width])
+        return maps
 
     def _infer(self, inputs: Tensors, image_height: int) -> Tensors:
         """A failure counts against a back end only if another succeeds on the same input."""
